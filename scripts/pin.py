@@ -1,6 +1,6 @@
 """Writes requirements/*.txt from the versions in this environment.
 
-To upgrade: pip install --upgrade '.[local]' --group dev, run the tests, then run this.
+To upgrade: pip install --upgrade '.[align]' --group dev, run the tests, then run this.
 """
 
 import tomllib
@@ -41,7 +41,7 @@ def main() -> None:
     project = config["project"]
     base, extras = project["dependencies"], project["optional-dependencies"]
     build = config["build-system"]["requires"]
-    run = pins([*base, *extras["local"], *build, "editables"])
+    run = pins([*base, *extras["align"], *build, "editables"])
     files = {
         "run": run,
         "dev": pins(config["dependency-groups"]["dev"]) - run,
