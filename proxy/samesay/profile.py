@@ -85,6 +85,12 @@ class Profile(BaseModel):
         return self
 
     @property
+    def second_models(self) -> dict[str, str]:
+        """The models that a check may ask beside the caller's, by the key that names each."""
+        named: dict[str, str | None] = {}
+        return {key: model for key, model in named.items() if model}
+
+    @property
     def checks(self) -> bool:
         """Whether variants are asked before the reply ends."""
         return self.mode in ("flag", "vote")

@@ -15,8 +15,10 @@ from samesay.relay.caller import Caller, Received, Refusal
 from samesay.relay.ledger import Ledger
 from samesay.relay.orders import extra_order
 from samesay.relay.prompted import Prompted
+from samesay.relay.second_model import Locate, SecondModel
 from samesay.relay.transcript import transcript_of
 from samesay.wire.codec import as_count
+from samesay.wire.dialect import Dialect
 
 
 def may_replace(prompted: Prompted) -> bool:
@@ -38,6 +40,7 @@ class Check:
         caller: Caller,
         primary: Received,
         ledger: Ledger,
+        locate: Locate,
         budget: CallBudget | None = None,
     ) -> None:
         self._prompted = prompted
@@ -45,6 +48,7 @@ class Check:
         self._caller = caller
         caller.max_calls = self._profile.max_calls
         self._ledger = ledger
+        self._locate = locate
         self._budget = None if self._profile.exhaustive else budget
         self._replaceable = may_replace(prompted)
         self._primary = Ask(prompted.primary_format)
@@ -79,6 +83,10 @@ class Check:
             outcomes=tuple(outcome for outcome in evidence.outcomes if not outcome.failure),
         )
         return self._captured(await run_check(profile, evidence, self._ask, self._grant))
+
+    def _second_model(self, name: str, dialect: Dialect) -> SecondModel:
+        destination = self._locate(name, dialect)
+        return SecondModel(destination, dialect, self._ledger, self._profile.max_calls)
 
     def _captured(self, conclusion: Conclusion) -> Conclusion:
         if self._profile.capture:

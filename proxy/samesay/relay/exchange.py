@@ -18,6 +18,7 @@ from samesay.relay.follow_up import FollowUp, follow_up
 from samesay.relay.ledger import Ledger, Traffic
 from samesay.relay.orders import primary_order
 from samesay.relay.prompted import Prompted
+from samesay.relay.second_model import Locate
 from samesay.upstream.client import Target, Upstream
 from samesay.upstream.headers import Headers
 from samesay.wire.codec import Json, as_text
@@ -62,11 +63,18 @@ class Exchange:
     follow_up: FollowUp | None = None  # what is left to do once the reply has gone
 
     def __init__(
-        self, inbound: Inbound, upstream: Upstream, target: Target, ledger: Ledger, sink: Sink
+        self,
+        inbound: Inbound,
+        upstream: Upstream,
+        target: Target,
+        locate: Locate,
+        ledger: Ledger,
+        sink: Sink,
     ) -> None:
         self._inbound = inbound
         self._ledger = ledger
         self._sink = sink
+        self._locate = locate
         self._judges = inbound.profile.mode != "relay"
         self._caller = Caller(upstream, target, inbound.dialect, inbound.body, ledger)
 
@@ -121,7 +129,9 @@ class Exchange:
             allowance.checks.earn()
         if prompted:
             try:
-                check = Check(prompted, self._caller, primary, ledger, allowance.checks)
+                check = Check(
+                    prompted, self._caller, primary, ledger, self._locate, allowance.checks
+                )
                 ledger.conclusion = await check.run()
                 returned = check.received[ledger.conclusion.returned.ask]
                 with ledger.working:

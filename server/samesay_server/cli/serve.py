@@ -51,6 +51,7 @@ def serve(
     # Imported late: no other command should pay for the web framework.
     from samesay_monitor.store.database import open_store
     from samesay_server.gateway.access import Access
+    from samesay_server.gateway.routing import check_second_models
     from samesay_server.gateway.run import run_gateway
 
     flags = {"mode": mode, "engine": engine, "host": host, "port": port, "workers": workers}
@@ -61,6 +62,7 @@ def serve(
         print(f"samesay: {name} is not a setting, and is ignored.", file=sys.stderr)
     # These refuse an unsafe or impossible set-up before anything slow starts.
     Access(settings)
+    check_second_models(settings)
     open_store(settings.store)
     with ExitStack() as stack:
         listener = stack.enter_context(bind(settings.host, settings.port))

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from functools import partial
 
 from starlette.types import Receive, Scope, Send
 
@@ -92,7 +93,8 @@ class Proxy:
             upstream = self._router.upstream(address.deployment or inbound.body.get("model"))
             ledger.upstream = upstream.url
             target = self._router.target(upstream, address, connection).for_json()
-        exchange = Exchange(inbound, upstream, target, ledger, connection)
+        locate = partial(self._router.destination, upstream, address, target)
+        exchange = Exchange(inbound, upstream, target, locate, ledger, connection)
         await exchange.run()
         if inbound.allowance.checks is None:
             self._warn_of_open_gate(ledger)

@@ -2,16 +2,19 @@
 
 import hmac
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
-from samesay.errors import RequestError
+from samesay.errors import RequestError, SamesayError
+from samesay.relay.second_model import Destination
 from samesay.upstream.client import Target, Upstream
 from samesay.upstream.headers import CREDENTIALS, for_upstream
 from samesay.wire.dialect import Dialect
 from samesay.wire.routes import DIALECTS
 from samesay_server.gateway.admin import offered_token
 from samesay_server.gateway.asgi import Connection
+from samesay_server.model.launcher import DEFAULT_MODEL
 from samesay_server.settings import Settings
 
 _DIALECTS = {dialect.path: dialect for dialect in DIALECTS.values()}
@@ -49,6 +52,13 @@ class Address:
     def versioned(self) -> bool:
         return self.prefix.endswith("/v1") and self.deployment is None
 
+    def for_model(self, model: str, dialect: Dialect) -> "Address":
+        """The same style of path, for another model and perhaps another route."""
+        if self.versioned or (self.deployment is None and dialect is self.dialect):
+            return Address(self.prefix, dialect.path, None)
+        deployment = quote(model, safe="")
+        return Address(f"/openai/deployments/{deployment}", dialect.path, deployment)
+
     def under(self, base: str) -> str:
         if self.versioned:
             return base + self.rest
@@ -59,6 +69,27 @@ class Address:
         if not copied and not root.endswith("/openai"):
             raise RequestError("Only an Azure upstream has this path.", "not_found", status=404)
         return root.removesuffix("/openai") + self.prefix + self.rest
+
+
+def _meant_by(settings: Settings, name: str) -> str:
+    """A profile that has a model is an alias for it."""
+    profile = settings.profiles.get(name)
+    return (profile and profile.model) or name
+
+
+def check_second_models(settings: Settings) -> None:
+    """Refuses a name that no call could reach. What an upstream really serves shows only later."""
+    if settings.upstream:
+        return
+    for profile in map(settings.profile, [None, *settings.profiles]):
+        for key, name in profile.second_models.items():
+            model = _meant_by(settings, name)
+            if settings.upstreams:
+                if not any(one.serves(model) for one in settings.upstreams):
+                    raise SamesayError(f"{key} names {model!r}, which none of `upstreams` serves.")
+            elif model != (settings.model or DEFAULT_MODEL):
+                message = f"{key} names {model!r}, but with no upstream only the local model runs."
+                raise SamesayError(message)
 
 
 class Router:
@@ -81,6 +112,7 @@ class Router:
         self.chooses = bool(settings.upstreams)
         self._callers_keys_are_ours = bool(settings.client_keys)
         self._admin_token = settings.admin_token
+        self._settings = settings
 
     def upstream(self, model: object) -> Upstream:
         if not isinstance(model, str) or not model:
@@ -94,13 +126,26 @@ class Router:
     def target(self, upstream: Upstream, address: Address, connection: Connection) -> Target:
         headers = for_upstream(connection.raw_headers)
         if upstream.key or self._callers_keys_are_ours or self._carries_admin_token(connection):
-            headers = [pair for pair in headers if pair[0] not in CREDENTIALS]
-        if upstream.key:
-            # Azure's older paths take a key only in their own header; its /v1 takes either.
-            bearer = ("authorization", f"Bearer {upstream.key}")
-            headers.append(bearer if address.versioned else ("api-key", upstream.key))
+            headers = _with_held_key(headers, upstream, address)
         query = f"?{connection.query}" if connection.query else ""
         return Target(address.under(upstream.url) + query, headers)
+
+    def destination(
+        self, own: Upstream, address: Address, target: Target, name: str, dialect: Dialect
+    ) -> Destination:
+        """For a second model, asked about a request that went to `own` at `target`."""
+        model = _meant_by(self._settings, name)
+        upstream = self.upstream(model)
+        if upstream.url != own.url:
+            # Any header of the caller's, or its query, may hold a credential for `own`.
+            return Destination(model, upstream, upstream.target(dialect.path))
+        address = address.for_model(model, dialect)
+        headers = target.headers
+        if upstream.key or own.key:
+            headers = _with_held_key(headers, upstream, address)
+        _, mark, query = target.url.partition("?")
+        url = address.under(upstream.url) + mark + query
+        return Destination(model, upstream, Target(url, headers))
 
     def _carries_admin_token(self, connection: Connection) -> bool:
         """A browser that has opened the dashboard sends it to every path."""
@@ -108,3 +153,15 @@ class Router:
             return False
         offered = offered_token(connection.header(b"authorization"))
         return hmac.compare_digest(offered, self._admin_token.get_secret_value().encode())
+
+
+def _with_held_key(
+    headers: Sequence[tuple[str, str]], upstream: Upstream, address: Address
+) -> list[tuple[str, str]]:
+    """`headers` with no credential but the upstream's own, if it has one."""
+    kept = [pair for pair in headers if pair[0] not in CREDENTIALS]
+    if upstream.key:
+        # Azure's older paths take a key only in their own header; its /v1 takes either.
+        bearer = ("authorization", f"Bearer {upstream.key}")
+        kept.append(bearer if address.versioned else ("api-key", upstream.key))
+    return kept
