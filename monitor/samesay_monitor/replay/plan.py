@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
+from samesay.answers import Reader, Reply, detect
 from samesay.formats import CANONICAL
 from samesay.profile import Profile
 from samesay.relay.caller import Order
@@ -14,6 +15,7 @@ from samesay.relay.prompted import Prompted
 from samesay.wire.codec import Json
 from samesay.wire.routes import DIALECTS
 from samesay_monitor.replay.study import LABELS, Strategy
+from samesay_monitor.trials import task_rule
 
 AS_WRITTEN = "as-written"
 
@@ -80,6 +82,11 @@ class PlannedTrial:
     def prompted(self, profile: Profile, *, referenced: bool = False) -> Prompted:
         request = self.reference_request if referenced and self.reference_request else self.request
         return Prompted(DIALECTS[self.route], request, _STUDY_PROFILE if self.task else profile)
+
+    def reader(self, first: Reply, profile: Profile) -> Reader:
+        if self.task:
+            return detect(task_rule(self.task, self.choices), first)
+        return self.prompted(profile).reader(first)
 
 
 @dataclass(slots=True)

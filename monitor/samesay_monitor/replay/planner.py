@@ -65,7 +65,9 @@ class Planner:
                 for item in islice(_test_items(path, shown[name]), recipe.limit):
                     if isinstance(item, LoggedRequest):
                         if is_base and item.dialect is not COMPLETIONS:
-                            raise SamesayError(f"{path} holds chat requests, which need --model.")
+                            raise SamesayError(
+                                f"{path} holds chat requests, which need a chat model."
+                            )
                         yield from self._logged(item, name, model)
                         continue
                     for strategy in recipe.strategies:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from samesay.answers import Reader, Reply, detect
+from samesay.answers import Reader, Reply
 from samesay.checks.evidence import NO_READING
 from samesay.errors import SamesayError
 from samesay.formats import CANONICAL
@@ -14,7 +14,7 @@ from samesay.wire.dialect import Usage
 from samesay_monitor.replay.folder import Manifest, Replies, read_manifest, read_trials
 from samesay_monitor.replay.plan import Call, PlannedTrial
 from samesay_monitor.replay.records import recorded_reply
-from samesay_monitor.trials import Group, Seen, Source, Trial, task_rule
+from samesay_monitor.trials import Group, Seen, Source, Trial
 
 
 def read_run(folder: Path) -> Source:
@@ -51,7 +51,7 @@ def _trial(planned: PlannedTrial, records: Sequence[Json | None], profile: Profi
     # As in the proxy, the reply to the canonical prompt settles how all are read.
     spoken = (one for one in answered if one[2].text or one[2].tool_calls)
     first = min(spoken, key=lambda one: one[0] != Call("format", CANONICAL), default=None)
-    reader = _reader(planned, first[2] if first else Reply(), profile)
+    reader = planned.reader(first[2] if first else Reply(), profile)
     seen = defaultdict[Call, list[Seen]](list)
     for call, record, reply in answered:
         text = reply.text or " ".join(f"{one.name}({one.arguments})" for one in reply.tool_calls)
@@ -82,12 +82,6 @@ def _trial(planned: PlannedTrial, records: Sequence[Json | None], profile: Profi
         samples={number: seen[Call("sample", alias)] for number, alias in asked if planned.samples},
         prompt=lambda number: "\n\n".join(planned.prompted(profile).texts(number)),
     )
-
-
-def _reader(planned: PlannedTrial, first: Reply, profile: Profile) -> Reader:
-    if planned.task:
-        return detect(task_rule(planned.task, planned.choices), first)
-    return planned.prompted(profile).reader(first)
 
 
 def _normal_gold(reader: Reader, gold: str) -> str:

@@ -19,6 +19,7 @@ class Vocabulary:
     def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
         config = model.config.get_text_config()
         self.context: int = getattr(config, "max_position_embeddings", UNSTATED_CONTEXT)
+        self.chats = bool(tokenizer.chat_template)
         self._tokenizer: Any = tokenizer
         ends = model.generation_config.eos_token_id
         self._ends = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
@@ -30,7 +31,7 @@ class Vocabulary:
         self._anchor_length = len(self._decode(self._anchor))
 
     def encode_chat(self, messages: list[Message]) -> Prompt:
-        if not self._tokenizer.chat_template:
+        if not self.chats:
             message = "This model has no chat template. Use /v1/completions, or an instruct model."
             raise RequestError(message, "no_chat_template", param="messages")
         turns = [message.for_template() for message in messages]
