@@ -1,15 +1,13 @@
 """Names the model and the template of a request, from sets that never outgrow their caps."""
 
-import hashlib
-import re
 from dataclasses import dataclass
 
 from cachetools import LRUCache
 
 from samesay.formats import Skeleton
+from samesay.formats.names import storable, template_name
 
 OTHER = "other"
-MAX_NAME_LENGTH = 128
 
 # Each template may be used with this many models, on average.
 _PAIRS_A_TEMPLATE = 10
@@ -19,9 +17,6 @@ _TRUSTED_TEXTS = 5
 # A user's name in the instructions comes back with every turn, so there is a limit all the same.
 _MAX_TEXTS = 20
 
-_NUMBER = re.compile(r"\d+")
-_UNSTORABLE = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")
-
 
 @dataclass(frozen=True, slots=True)
 class Template:
@@ -30,15 +25,6 @@ class Template:
 
 
 _OVERFLOW = Template(OTHER, Skeleton((), ""))
-
-
-def template_name(skeleton: Skeleton) -> str:
-    """Such as review-question-answer-3fa2c19b. Every process gives a skeleton the same one."""
-    # A date or a count in the instructions is a value, and so are case and spacing.
-    fixed = "".join(_NUMBER.sub("0", skeleton.fixed).casefold().split())
-    digest = hashlib.sha256(ascii((skeleton.labels, fixed)).encode()).hexdigest()[:8]
-    words = "-".join(skeleton.labels[:3]).replace(" ", "_")[:48] or "unlabelled"
-    return f"{_storable(words)}-{digest}"
 
 
 class Naming:
@@ -56,7 +42,7 @@ class Naming:
     def name(self, model: str, given: str | None, skeleton: Skeleton) -> tuple[str, Template]:
         """`given` is the caller's own name for the template."""
         model = self._model(model)
-        template = self._admit(_storable(given), skeleton) if given else self._found(skeleton)
+        template = self._admit(storable(given), skeleton) if given else self._found(skeleton)
         if (pair := (model, template.name)) not in self._pairs:
             if len(self._pairs) >= _PAIRS_A_TEMPLATE * self._max_templates:
                 return model, _OVERFLOW
@@ -64,7 +50,7 @@ class Naming:
         return model, template
 
     def _model(self, model: str) -> str:
-        if model not in self._models and (model := _storable(model)) not in self._models:
+        if model not in self._models and (model := storable(model)) not in self._models:
             if len(self._models) >= self._max_models:
                 return OTHER
             self._models.add(model)
@@ -87,7 +73,3 @@ class Naming:
                 return _OVERFLOW
             self._templates[name] = Template(name, skeleton)
         return self._templates[name]
-
-
-def _storable(name: str) -> str:
-    return _UNSTORABLE.sub("\ufffd", name[:MAX_NAME_LENGTH])

@@ -6,16 +6,34 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 from samesay.answers.prose import visible_start
 from samesay.answers.reply import Token
 from samesay.answers.scale import Found, Scale
 
+# As many as a stream keeps, so that a reply reads the same whole or streamed.
+_DOUBTED_TOKENS = 256
+_MOST_SURPRISE = 20
 _ROUNDING = 1e-4  # a certain token's logprob can come out just above 0
 _CONTROL = re.compile(r"<[|｜][^<>]{1,40}[|｜]>|</s>|<eos>|<end_of_turn>|<turn\|>")
 _PART_OF_CHARACTER = re.compile(r"(?:bytes:)? ?(?:\\x[0-9a-fA-F]{2})+|<0x[0-9A-F]{2}>")
 _NOT_PLAIN = re.compile(r"[^!-~]+")
+
+
+class Doubt(NamedTuple):
+    """How unsure a whole reply was. After a chain of thought its answer alone says little."""
+
+    surprise: float  # the negative log-probabilities of its tokens, added up
+    worst: float  # the largest of them
+    tokens: int
+
+
+def doubt_of(tokens: Sequence[Token]) -> Doubt | None:
+    read = tokens[:_DOUBTED_TOKENS]
+    logprobs = [token.get("logprob") for token in read if type(token) is dict]
+    surprises = [min(-one, _MOST_SURPRISE) for one in logprobs if type(one) is float and one < 0]
+    return Doubt(sum(surprises), max(surprises, default=0), len(read)) if read else None
 
 
 class _Unusable(Exception):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from math import prod
 from typing import Literal
 
-from samesay.answers.confidence import Alignment
+from samesay.answers.confidence import Alignment, Doubt, doubt_of
 from samesay.answers.prose import is_reasoning, is_refusal, is_restated, visible_start
 from samesay.answers.reply import Reply
 from samesay.answers.scale import Found, Scale
@@ -20,6 +20,7 @@ class Reading:
     confidence: float | None = None
     after_reasoning: bool = False  # thinking, working or the same answer came before it
     alternatives: Mapping[str, float] = field(default_factory=dict)  # includes `answer`
+    doubt: Doubt | None = field(default=None, compare=False)  # only after reasoning
 
 
 UNPARSED = Reading(None, "unparsed")
@@ -43,17 +44,18 @@ def measure(reply: Reply, text: str, answer: str, parts: Sequence[Part], reasone
         return Reading(answer, after_reasoning=reasoned)
     alignment = Alignment(reply.tokens, text, reply.reasoned)
     reasoned = reasoned or alignment.after_thinking
+    doubt = doubt_of(reply.tokens) if reasoned else None
     if hidden.startswith(alignment.stream):  # the tokens ran out during the thinking
-        return Reading(answer, after_reasoning=reasoned)
+        return Reading(answer, after_reasoning=reasoned, doubt=doubt)
     shares = []
     for found, scale in parts:
         distribution = alignment.distribution(found, scale)
         if distribution is None:
-            return Reading(answer, after_reasoning=reasoned)
+            return Reading(answer, after_reasoning=reasoned, doubt=doubt)
         if len(parts) == 1 and found.answer == answer:
-            return Reading(answer, None, distribution[answer], reasoned, distribution)
+            return Reading(answer, None, distribution[answer], reasoned, distribution, doubt)
         shares.append(distribution[found.answer])
-    return Reading(answer, None, prod(shares), reasoned, {answer: prod(shares)})
+    return Reading(answer, None, prod(shares), reasoned, {answer: prod(shares)}, doubt)
 
 
 class Reader:
