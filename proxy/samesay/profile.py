@@ -5,6 +5,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, field_validator, model_validator
 
 from samesay.answers import AnswerRule
+from samesay.checks.tuned import Tuned
 from samesay.formats import FORMATS
 
 Mode = Literal["relay", "score", "watch", "flag", "vote"]
@@ -26,6 +27,11 @@ class Profile(BaseModel):
     )
     threshold: float = Field(
         default=0.9, ge=0, le=1, description="The confidence at which the gate clears a request."
+    )
+    tuned: Tuned | None = Field(
+        default=None,
+        description="The path of a file that `samesay tune` wrote, or what it holds under this "
+        "key. For its models it stands in for `threshold`, `order` and `waves`.",
     )
     exhaustive: bool = Field(
         default=False,

@@ -7,6 +7,7 @@ flips are. An audit that lacks a format would say too little as well, and is lef
 from collections import Counter
 from dataclasses import dataclass
 from math import comb
+from typing import NamedTuple
 
 from samesay.checks.evidence import Evidence, Outcome, Reason
 from samesay.formats import FORMATS
@@ -15,10 +16,18 @@ from samesay.formats import FORMATS
 AUDIT_CALLS = len(FORMATS) + 1
 
 
+class Catch(NamedTuple):
+    """How a tuned gate fared on a flip."""
+
+    caught: bool
+    promise: float
+
+
 @dataclass(frozen=True, slots=True)
 class Audit:
     disagreement: float  # the share of pairs of formats whose answers differ
     noisy: bool | None  # whether one prompt gave two answers; None if either was unparsed
+    catch: Catch | None = None
 
     @property
     def inconsistent(self) -> bool:

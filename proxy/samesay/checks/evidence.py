@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from samesay.answers import Reading
+from samesay.checks.tuned import Gate
 
 Reason = Literal[
     "no_fields",
@@ -50,6 +51,7 @@ class Evidence:
     replaceable: bool = True
     audited: bool = False
     outcomes: tuple[Outcome, ...] = ()
+    gate: Gate | None = None  # a tuned one, in place of the profile's threshold and order
 
     def plus(self, outcomes: Sequence[Outcome]) -> "Evidence":
         return replace(self, outcomes=(*self.outcomes, *outcomes))

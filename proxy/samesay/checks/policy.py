@@ -16,6 +16,8 @@ from typing import Literal
 from samesay.answers import Reading
 from samesay.checks.audit import controlled
 from samesay.checks.evidence import Ask, Evidence, Outcome, Reason
+from samesay.checks.forecast import weights_for, worth_asking
+from samesay.checks.tuned import Gate
 from samesay.formats import CANONICAL
 from samesay.profile import Profile
 
@@ -42,23 +44,25 @@ def gate_confidence(reading: Reading) -> float | None:
     return None if reading.after_reasoning else reading.confidence
 
 
-def wants_variants(profile: Profile, primary: Outcome) -> bool:
-    return profile.checks and is_doubtful(profile, primary)
+def wants_variants(profile: Profile, primary: Outcome, gate: Gate | None = None) -> bool:
+    return profile.checks and is_doubtful(profile, primary, gate)
 
 
-def is_doubtful(profile: Profile, primary: Outcome) -> bool:
+def is_doubtful(profile: Profile, primary: Outcome, gate: Gate | None = None) -> bool:
     """The gate."""
     if primary.failure or primary.reading.reason == "free_text":
         return False
     if profile.exhaustive:
         return True
+    if gate:
+        return primary.answer is not None and worth_asking(gate, [primary]) is not None
     confidence = gate_confidence(primary.reading)
     return primary.answer is not None and (confidence is None or confidence < profile.threshold)
 
 
 def next_asks(profile: Profile, evidence: Evidence) -> list[Ask]:
     """The calls of the next wave, the most needed first. None means that the check is done."""
-    if evidence.side_effects or not wants_variants(profile, evidence.primary):
+    if evidence.side_effects or not wants_variants(profile, evidence.primary, evidence.gate):
         return []
     again = (controlled(evidence) if evidence.audited else []) + _to_repeat(evidence)
     formats = dict.fromkeys(one.ask.format for one in again if evidence.repeat_of(one) is None)
@@ -67,6 +71,10 @@ def next_asks(profile: Profile, evidence: Evidence) -> list[Ask]:
         return repeats + [Ask(number) for number in evidence.unasked]
     if _settled(profile, evidence):
         return repeats
+    if evidence.gate and not evidence.dissenter:
+        # One at a time, since each reply changes what is worth asking next.
+        chosen = worth_asking(evidence.gate, evidence.asked, evidence.unasked)
+        return repeats if chosen is None else [*repeats, Ask(chosen)]
     size = _wave_size(profile.waves, len(evidence.asked) - 1)
     return repeats + [Ask(number) for number in evidence.unasked[:size]]
 
@@ -177,12 +185,15 @@ def _weigh_confidence(
     profile: Profile, evidence: Evidence, reason: Reason | None
 ) -> tuple[Status, Reason | None]:
     """Only the primary has an answer."""
-    if reason is None and wants_variants(profile, evidence.primary):
+    if reason is None and wants_variants(profile, evidence.primary, evidence.gate):
         if evidence.side_effects:
             reason = "side_effects"
         else:
             reason = "unparsed" if evidence.outcomes else "no_fields"
     reading = evidence.primary.reading
+    if evidence.gate and weights_for(evidence.gate.rules, reading):
+        doubtful = worth_asking(evidence.gate, [evidence.primary]) is not None
+        return ("suspect" if doubtful else "confident"), reason
     confidence = gate_confidence(reading)
     if confidence is None:
         return "unchecked", reason or ("reasoning" if reading.after_reasoning else "no_logprobs")

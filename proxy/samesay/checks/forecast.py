@@ -1,0 +1,124 @@
+"""The tuned gate: which format is likeliest to flip the answer next, and how likely that is.
+
+Within a template, a format shifts each answer's log-probability by nearly the same amount on every
+request. So any reply forecasts the margin in every other format, and each variant that agrees
+sharpens the forecast for the formats that resemble it. Without offsets the formats go in one order,
+and the primary only says how far down that order to go.
+
+The threshold decides where a check stops and never what it asks next. So a lower one catches all
+that a higher one does, which the bound on the miss rate rests on.
+"""
+
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from samesay.answers import Reading
+from samesay.checks.evidence import Outcome
+from samesay.checks.tuned import Gate, Offsets, Rules, Signal, Weights
+
+UNLISTED = ""  # stands for all other answers, where the logprobs name none
+
+_LEAST_PROBABILITY = 1e-9
+
+Signals = dict[Signal, float]
+
+
+class Step(NamedTuple):
+    format: int
+    risk: float  # the chance that it flips the answer
+
+
+def is_scored(reading: Reading) -> bool:
+    return reading.confidence is not None and not reading.after_reasoning
+
+
+def gaps(reading: Reading) -> dict[str, float]:
+    """How far the answer's log-probability is above each rival's."""
+    own = max(reading.confidence or 0, _LEAST_PROBABILITY)
+    rivals = {rival: p for rival, p in reading.alternatives.items() if rival != reading.answer}
+    return {
+        rival: math.log(own / max(probability, _LEAST_PROBABILITY))
+        for rival, probability in (rivals or {UNLISTED: 1 - own}).items()
+    }
+
+
+def reply_signals(reading: Reading, asked: int) -> Signals:
+    """`asked` counts the variants so far. Each signal is squashed, so that no outlier decides."""
+    signals: Signals = {"bias": 1, "asked": math.log1p(asked)}
+    if reading.confidence is not None:
+        signals["margin"] = math.asinh(min(gaps(reading).values()))
+    if doubt := reading.doubt:
+        signals["surprise"] = math.log1p(doubt.surprise)
+        signals["worst"] = math.log1p(doubt.worst)
+        signals["length"] = math.log1p(doubt.tokens)
+    return signals
+
+
+def closest_call(
+    offsets: Offsets, canonical: int, asked: Sequence[Outcome], formats: Collection[int]
+) -> tuple[int, Signals] | None:
+    """The format whose forecast margin is the fewest spreads above zero."""
+    primary, shifts = asked[0], offsets.shifts
+    answer = primary.answer or UNLISTED
+    seen = {
+        number: gaps(one.reading)
+        for one in asked
+        if one.answer == answer and is_scored(one.reading)
+        if (number := canonical if one.ask.format is None else one.ask.format) in shifts
+    }
+
+    def distances() -> Iterator[tuple[float, int]]:
+        for column, number in enumerate(shifts):
+            if number in formats and seen:
+                spread, source = min((offsets.spreads[one][column], one) for one in seen)
+                yield _margin(seen[source], answer, shifts[source], shifts[number]) / spread, number
+
+    if not (closest := min(distances(), default=None)):
+        return None
+    distance, number = closest
+    return number, {"bias": 1, "asked": math.log(len(asked)), "forecast": math.asinh(distance)}
+
+
+def _margin(
+    seen: Mapping[str, float], answer: str, source: Mapping[str, float], target: Mapping[str, float]
+) -> float:
+    lift = target.get(answer, 0) - source.get(answer, 0)
+    return lift + min(gap - target.get(one, 0) + source.get(one, 0) for one, gap in seen.items())
+
+
+def weights_for(rules: Rules, reading: Reading) -> Weights | None:
+    """None if the rules can tell nothing from this reply."""
+    if is_scored(reading):
+        return rules.offsets.weights if rules.offsets else rules.margin
+    return rules.reasoning if reading.doubt else None
+
+
+def next_step(
+    rules: Rules, asked: Sequence[Outcome], formats: Collection[int] | None = None
+) -> Step | None:
+    """`asked` starts with the primary. `formats` are those still open; if None, all but its own."""
+    primary = asked[0]
+    # A primary in the caller's own format trades places with the canonical one.
+    order = [(rules.canonical if n == primary.ask.format else n, risk) for n, risk in rules.order]
+    formats = [number for number, _ in order] if formats is None else formats
+    weights = weights_for(rules, primary.reading)
+    if weights and rules.offsets and is_scored(primary.reading):
+        closest = closest_call(rules.offsets, rules.canonical, asked, formats)
+        return closest and Step(closest[0], _chance(weights, closest[1]))
+    step = next((Step(*one) for one in order if one[0] in formats), None)
+    if step and weights:
+        return Step(step.format, _chance(weights, reply_signals(primary.reading, len(asked) - 1)))
+    return step
+
+
+def worth_asking(
+    gate: Gate, asked: Sequence[Outcome], formats: Collection[int] | None = None
+) -> int | None:
+    step = next_step(gate.rules, asked, formats)
+    return step.format if step and step.risk >= gate.threshold else None
+
+
+def _chance(weights: Weights, signals: Signals) -> float:
+    odds = sum(weight * signals.get(signal, 0) for signal, weight in weights.items())
+    return 1 / (1 + math.exp(min(-odds, 700)))

@@ -1,0 +1,103 @@
+"""What `samesay tune` learns, as the `tuned` key of a profile holds it."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from typing import Annotated, Literal, NamedTuple, Self
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    field_validator,
+    model_validator,
+)
+
+FORMAT_VERSION = 1
+ANY = "*"
+
+_MAX_MODEL_NAME = 1024
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Signal = Literal["bias", "asked", "forecast", "margin", "surprise", "worst", "length"]
+# Of a logistic regression, whose result is the chance that the next format flips the answer.
+Weights = dict[Signal, float]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+
+class Offsets(_Section):
+    # By format and answer: what it adds to the log-probability, against the primary's format.
+    shifts: dict[NonNegativeInt, dict[str, float]]
+    # How far a forecast errs, from each format of `shifts` to each, in their order.
+    spreads: dict[NonNegativeInt, tuple[PositiveFloat, ...]]
+    weights: Weights
+
+    @model_validator(mode="after")
+    def _square(self) -> Self:
+        lengths = {len(row) for row in self.spreads.values()}
+        if self.spreads.keys() != self.shifts.keys() or lengths != {len(self.shifts)}:
+            raise ValueError("spreads needs a row and a column for each format in shifts")
+        return self
+
+
+class Rules(_Section):
+    """For one template. A reply gets the first of the last three that fits it, or `order` alone."""
+
+    canonical: int = Field(ge=0, le=7)  # only the study's formats leave a reply fit to return
+    # Each format, and how often it flips an answer that those before it did not.
+    order: tuple[tuple[NonNegativeInt, Share], ...]
+    offsets: Offsets | None = None
+    margin: Weights | None = None
+    reasoning: Weights | None = None
+
+    @model_validator(mode="after")
+    def _offsets_cover_the_primary(self) -> Self:
+        if self.offsets and self.canonical not in self.offsets.shifts:
+            raise ValueError("shifts lacks the canonical format")
+        return self
+
+
+class Gate(NamedTuple):
+    """The part of a policy that one request meets."""
+
+    rules: Rules
+    threshold: float
+    promise: float
+
+
+class Policy(_Section):
+    models: tuple[str, ...] = Field(min_length=1)
+    promise: Share  # the least share of flips that it catches, with 90% confidence
+    threshold: Share  # a format is asked if it is at least this likely to flip the answer
+    templates: dict[str, Rules] = {}
+    fallback: Rules
+
+    def gate(self, names: Sequence[str]) -> Gate:
+        """`names` are those that the request's template may go by, the most exact first."""
+        known = (self.templates[name] for name in (*names, ANY) if name in self.templates)
+        return Gate(next(known, self.fallback), self.threshold, self.promise)
+
+
+class Tuned(_Section):
+    format_version: int
+    policies: tuple[Policy, ...] = Field(min_length=1)
+
+    @field_validator("format_version")
+    @classmethod
+    def _readable(cls, version: int) -> int:
+        if version != FORMAT_VERSION:
+            raise ValueError(f"this samesay reads version {FORMAT_VERSION}; upgrade, or tune again")
+        return version
+
+    def policy(self, model: str) -> Policy | None:
+        for policy in self.policies:
+            for name in policy.models:
+                if name == model or fnmatchcase(model[:_MAX_MODEL_NAME], name):
+                    return policy
+        return None
