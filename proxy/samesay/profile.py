@@ -1,12 +1,13 @@
 """A profile: every option that decides what happens to one request."""
 
+from itertools import chain, zip_longest
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, field_validator, model_validator
 
 from samesay.answers import AnswerRule
 from samesay.checks.tuned import Tuned
-from samesay.formats import FORMATS
+from samesay.formats import FORMATS, WIDE_FORMATS, FormatSet, formats_of
 
 Mode = Literal["relay", "score", "watch", "flag", "vote"]
 
@@ -38,9 +39,16 @@ class Profile(BaseModel):
         description="In `watch`, `flag` and `vote`, ask every format of every request: "
         "no sampling, gate, budget or early stop.",
     )
+    formats: FormatSet = Field(
+        default="study",
+        description="The set of formats: the study's eight, which rewrite labels, or `wide`, "
+        "which adds eight that also vary lists and whitespace, and so apply to any prompt.",
+    )
     # The order that finds GPT-4o's recorded flips soonest.
     order: tuple[int, ...] = Field(
-        default=(4, 3, 1, 2, 7, 0, 5, 6), description="The formats to ask, likeliest to flip first."
+        default=(4, 3, 1, 2, 7, 0, 5, 6),
+        description="The formats to ask, likeliest to flip first. "
+        "With `wide`, a list that has none of the added formats takes turns with them.",
     )
     waves: tuple[PositiveInt, ...] = Field(
         default=(1, 3, 3),
@@ -48,7 +56,7 @@ class Profile(BaseModel):
         description="How many variants are asked at once, wave by wave. The last number repeats.",
     )
     max_calls: int = Field(
-        default=16, ge=1, le=64, description="The most upstream calls that a check may lead to."
+        default=20, ge=1, le=64, description="The most upstream calls that a check may lead to."
     )
     deadline: float = Field(
         default=60, gt=0, description="Seconds that a check may take after the primary's reply."
@@ -80,8 +88,9 @@ class Profile(BaseModel):
     @field_validator("order")
     @classmethod
     def _known_formats(cls, order: tuple[int, ...]) -> tuple[int, ...]:
-        if not order or len(set(order)) < len(order) or not set(order) <= set(FORMATS):
-            raise ValueError(f"list formats from 0 to {FORMATS[-1]}, each at most once")
+        known = formats_of("wide")
+        if not order or len(set(order)) < len(order) or not set(order) <= set(known):
+            raise ValueError(f"list formats from 0 to {known[-1]}, each at most once")
         return order
 
     @model_validator(mode="after")
@@ -95,6 +104,16 @@ class Profile(BaseModel):
         """The models that a check may ask beside the caller's, by the key that names each."""
         named: dict[str, str | None] = {}
         return {key: model for key, model in named.items() if model}
+
+    @property
+    def asking_order(self) -> tuple[int, ...]:
+        """`order`, for the set in use. A request may choose another set than its profile's."""
+        if self.formats == "study":
+            return tuple(number for number in self.order if number in FORMATS) or tuple(FORMATS)
+        if any(number in WIDE_FORMATS for number in self.order):
+            return self.order
+        turns = chain.from_iterable(zip_longest(self.order, WIDE_FORMATS))
+        return tuple(number for number in turns if number is not None)
 
     @property
     def checks(self) -> bool:

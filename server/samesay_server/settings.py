@@ -38,6 +38,7 @@ Override = Literal[
     "mode",
     "template",
     "exhaustive",
+    "formats",
     "canonicalize",
     "threshold",
     "max_calls",

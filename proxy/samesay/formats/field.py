@@ -33,9 +33,3 @@ class Field(NamedTuple):
 def check_format(format: int) -> None:
     if format not in FORMATS:
         raise ValueError(f"a format is a number from 0 to 7, not {format!r}")
-
-
-def describe(format: int) -> str:
-    """A sample of the format, such as " QUESTION:text"."""
-    check_format(format)
-    return Field(0, 0, "Question", "question", ":", has_value=True).opening(format) + "text"

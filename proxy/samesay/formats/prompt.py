@@ -40,7 +40,7 @@ class _Slot(NamedTuple):
 
 class Prompt:
     def __init__(self, passages: Sequence[Passage], slots: Sequence[_Slot]) -> None:
-        self._passages = passages
+        self.passages = passages
         self._texts = [passage.text for passage in passages]
         self._slots = slots
         self._free = [slot for slot in slots if not slot.frozen]
@@ -60,6 +60,19 @@ class Prompt:
             texts[passage] = "".join((*pieces, text[position:]))
         return texts
 
+    def canonical_fields(self) -> dict[int, list[tuple[Field, bool]]]:
+        """By passage: each field where it stands in the canonical text, and whether it varies."""
+        fields: dict[int, list[tuple[Field, bool]]] = {}
+        for passage, slots in groupby(self._slots, lambda slot: slot.passage):
+            shift = 0
+            for slot in slots:
+                field, written = slot.field, self._written(slot)
+                length = len(written if slot.frozen else field.opening(CANONICAL))
+                moved = field._replace(start=field.start + shift, end=field.start + shift + length)
+                fields.setdefault(passage, []).append((moved, slot.varies))
+                shift += length - len(written)
+        return fields
+
     @property
     def original_format(self) -> int | None:
         """The format that renders the texts as the caller sent them, if any does."""
@@ -76,7 +89,7 @@ class Prompt:
 
     def skeleton(self) -> Skeleton:
         """From the instructions and the last other message that has fields: history grows."""
-        passages = self._passages
+        passages = self.passages
         fielded = (passages[slot.passage] for slot in reversed(self._slots))
         last = next((passage.message for passage in fielded if not passage.instructs), None)
         fields: dict[int, list[Field]] = {

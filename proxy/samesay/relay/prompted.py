@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import accumulate
 
 from samesay.answers import Reader, Reply, detect
-from samesay.formats import CANONICAL, FORMATS, Passage, Skeleton, parse_prompt
+from samesay.formats import CANONICAL, WIDE_FORMATS, Passage, Skeleton, formats_of, parse_prompt
+from samesay.formats.wide import WidePrompt, varied_messages
 from samesay.profile import Profile
 from samesay.wire.codec import Json
 from samesay.wire.dialect import Dialect, with_texts
@@ -44,9 +46,27 @@ class Prompted:
             vary_all=profile.vary == "all",
         )
 
+    @cached_property
+    def _wide(self) -> WidePrompt:
+        continued = self.dialect.route == "completions" or self.request.get(
+            "continue_final_message"
+        )
+        vary_all = self.profile.vary == "all"
+        return WidePrompt(
+            self._prompt, self.traits.literals, continued=bool(continued), vary_all=vary_all
+        )
+
     @property
     def can_vary(self) -> bool:
-        return self._prompt.has_fields and not self.traits.several_prompts
+        if self.traits.several_prompts:
+            return False
+        if self._prompt.has_fields or self.profile.formats == "study":
+            return self._prompt.has_fields
+        return bool(varied_messages(self._prompt.passages))
+
+    def returnable(self, number: int | None) -> bool:
+        """Whether a reply to this format is sure to parse as the primary's: replies mirror."""
+        return number is None or number not in WIDE_FORMATS or self._wide.moves_only_edges(number)
 
     @property
     def primary_format(self) -> int | None:
@@ -70,13 +90,15 @@ class Prompted:
         """The request in a format, or for None as the caller wrote it."""
         if number is None:
             return Rendering(self.request, {})
-        body = with_texts(self.request, self._slots, self._prompt.render(number))
-        return Rendering(body, self._prompt.spellings(number))
+        body = with_texts(self.request, self._slots, self.texts(number))
+        return Rendering(
+            body, self._prompt.spellings(CANONICAL if number in WIDE_FORMATS else number)
+        )
 
     def texts(self, number: int | None) -> Sequence[str]:
         if number is None:
             return [slot.passage.text for slot in self._slots]
-        return self._prompt.render(number)
+        return (self._wide if number in WIDE_FORMATS else self._prompt).render(number)
 
     def variants(self, *, every: bool = False) -> list[int]:
         """The formats worth asking after the primary: each different prompt once."""
@@ -84,7 +106,8 @@ class Prompted:
             return []
         seen = [self.texts(self.primary_format)]
         variants = []
-        for number in (*self.profile.order, *FORMATS) if every else self.profile.order:
+        rest = formats_of(self.profile.formats) if every else ()
+        for number in dict.fromkeys((*self.profile.asking_order, *rest)):
             if (texts := self.texts(number)) not in seen:
                 seen.append(texts)
                 variants.append(number)

@@ -1,0 +1,238 @@
+"""Which lines of a message are the prompt's own, so that their layout may change.
+
+Unfenced code, data and documents have no mark of where they end. So a line has to show that it
+is the prompt's own, in one of three ways:
+
+- It is a field, or an item of a list right under one.
+- It belongs to a run of lettered options, outside quoted text and mail.
+- It is in the *preamble*: the sentences and lists before the first field, the first announced
+  text, and the first unenclosed line that is anything else.
+"""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from itertools import groupby
+
+from samesay.formats import vocabulary
+from samesay.formats.enclosures import enclosed_spans
+from samesay.formats.field import Field
+
+_MARKUP = re.compile(r"[=|<>\\\t]|[{}];|\w\(|\w\[|  \S.*  \S|--|/\*|^\w+:\S|\d:\d\d:\d\d")
+_OPENS_SENTENCE = re.compile(r"""[\"'“‘«¿¡*]{0,2}[^\W\d_]""")
+_ENDS_SENTENCE = re.compile(r"""[.?!:。？！：؟।…][\"'”’»)*]{0,3}\Z""")
+_STATEMENT = re.compile(
+    r"(?:if|elif|else|for|while|with|try|except|class|def|case|import|from|return)\b.*[^.?!]\Z"
+)
+_OPTION = re.compile(r"(\(?)([A-Za-z])([.)]) +\S")
+_ITEM = re.compile(r"(?:([-*•])|\d{1,2}[.)]) (?![a-z_-]+:(?: |\Z))(?=[\w\"'“*])")
+_HEADING = re.compile(r"#{1,6} \w")
+_SHOWS_SHAPE = re.compile(
+    r"(?i:format|template|structure|layout|pattern|example|output|like this|like so|as follows)"
+)
+_HEADER = re.compile(r"([A-Za-z-]{2,30}+):")
+# These mean something only as a text's first bytes.
+_SIGNATURE = re.compile(
+    r"\ufeff|#!|<[?!|]|<s>|<bos>|\[INST]|%PDF|(?:---|\+\+\+)\r?\n|BEGIN:|From \S+ "
+    r"|HTTP/\d|[A-Z]{3,7} \S+ HTTP/\d"
+)
+_CUE = (":", "：", ":**")
+# What a pattern reads at each end of a line.
+_REACH = 200
+
+
+class Kind(Enum):
+    BLANK = auto()
+    QUOTED = auto()  # starts inside a fence, a tag pair or the like
+    FIELD = auto()
+    SENTENCE = auto()
+    HEADING = auto()
+    ITEM = auto()
+    OPTION = auto()
+    OTHER = auto()
+
+
+@dataclass(slots=True)
+class Row:
+    start: int
+    text: str  # without the whitespace at its end
+    kind: Kind
+    field: Field | None = None
+    own: bool = False  # its layout may change
+    ends_quoted: bool = False
+    value_end: int | None = None  # of a field, where that is certain
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
+
+def outline(
+    text: str, fields: Sequence[Field], free: Collection[Field], *, instructs: bool, continued: bool
+) -> list[Row]:
+    """The lines of a text that starts with a newline. If `continued`, the reply extends it."""
+    rows = list(_rows(text, fields, instructs))
+    _claim_preamble(rows)
+    _claim_options(rows)
+    last = next(row for row in reversed(rows) if row.kind is not Kind.BLANK)
+    cue = last if continued or last.text.endswith(_CUE) else None
+    # The demonstrations of a cue show the model how to go on from it.
+    cued = cue.field.key if cue and cue.field else None
+    places = [place for place, row in enumerate(rows) if row.field]
+    for place, end in zip(places, [*places[1:], len(rows)], strict=False):
+        row = rows[place]
+        if row.field in free and row.field and row.field.key != cued:
+            _claim_field(row, rows[place + 1 : end], cue)
+    if cue and cue.own:
+        _release(rows, cue)
+    return rows
+
+
+def is_pinned(text: str) -> bool:
+    """Whether the text has to start where it does, as a script or a mail has to."""
+    lines = text[: 10 * _REACH].split("\n")[:2]
+    names = [match[1].casefold() for line in lines if (match := _HEADER.match(line))]
+    is_head = bool(names) and _HEADER.match(text) is not None and any(map(_is_header, names))
+    return is_head or _SIGNATURE.match(text[:_REACH]) is not None
+
+
+def ends_on_cue(text: str) -> bool:
+    """Whether it ends on a bare label, or on a fence that the reply is to fill."""
+    end = text.rstrip()
+    return end.endswith(_CUE) or (end.count("```") % 2 == 1 and "```" in end.rpartition("\n")[2])
+
+
+def _is_header(name: str) -> bool:
+    return name in vocabulary.HEADERS or "-" in name
+
+
+def _rows(text: str, fields: Sequence[Field], instructs: bool) -> Iterator[Row]:
+    by_start = {field.start: field for field in fields}
+    spans = enclosed_spans(text)[::-1]
+    start, quoted_until = 1, 0
+    for line in text[1:].split("\n"):
+        while spans and spans[-1][0] <= start:
+            quoted_until = max(quoted_until, spans.pop()[1])
+        row = Row(start, line.rstrip(), Kind.QUOTED, by_start.get(start))
+        if row.field:
+            row.kind = Kind.FIELD
+        elif start >= quoted_until:
+            row.kind = _kind(row.text, instructs)
+        start += len(line) + 1
+        while spans and spans[-1][0] < start - 1:
+            quoted_until = max(quoted_until, spans.pop()[1])
+        row.ends_quoted = quoted_until > row.end
+        yield row
+
+
+def _kind(line: str, instructs: bool) -> Kind:
+    if not line:
+        return Kind.BLANK
+    if (option := _OPTION.match(line)) and option[1] + option[3] != "(.":
+        return Kind.OPTION
+    opening, ending = line[:_REACH], line[-_REACH:]
+    if _MARKUP.search(opening) or _MARKUP.search(ending):
+        return Kind.OTHER
+    if _ITEM.match(opening):
+        return Kind.ITEM
+    # In a user's message, a heading more often opens a pasted document, or is a comment.
+    if instructs and _HEADING.match(line):
+        return Kind.HEADING
+    is_sentence = _OPENS_SENTENCE.match(line) and _ENDS_SENTENCE.search(ending[-4:])
+    has_words = " " in opening or not opening.isascii()
+    return (
+        Kind.SENTENCE if is_sentence and has_words and not _STATEMENT.match(opening) else Kind.OTHER
+    )
+
+
+def _claim_preamble(rows: Sequence[Row]) -> None:
+    announcement = None
+    for blank, group in groupby(rows, lambda row: row.kind is Kind.BLANK):
+        if blank:
+            continue
+        claimed: list[Row] = []
+        for kind, same in groupby(group, lambda row: row.kind):
+            run = list(same)
+            is_list = kind in (Kind.ITEM, Kind.OPTION)
+            if kind is Kind.QUOTED:
+                announcement = None
+            elif kind in (Kind.FIELD, Kind.OTHER) or (
+                announcement and (not is_list or _SHOWS_SHAPE.search(announcement))
+            ):
+                # A line that merely looks like a sentence or an item may be part of what follows.
+                _claim(claimed if kind is Kind.FIELD or announcement else ())
+                return
+            elif is_list:
+                claimed += run if kind is Kind.ITEM and _is_list(run) else ()
+                announcement = None
+            else:
+                cut = next((n for n, row in enumerate(run) if row.text.endswith(_CUE)), len(run))
+                claimed += run[: cut + 1]
+                if cut + 1 < len(run):
+                    _claim(claimed)
+                    return
+                announcement = run[cut].text[-_REACH:] if cut < len(run) else None
+        _claim(claimed)
+
+
+def _claim_options(rows: Sequence[Row]) -> None:
+    """Only whole runs, so that no list is left with two kinds of marker."""
+    runs: list[list[Row]] = []
+    above, in_run, headers = "", False, 0
+    for row in rows:
+        if row.kind is Kind.OTHER and (header := _HEADER.match(row.text)):
+            headers += _is_header(header[1].casefold())
+            if headers > 1:
+                break
+        if row.kind is Kind.OPTION:
+            if row.text.lstrip("(")[0] in "Aa":
+                is_template = above.endswith(_CUE) and _SHOWS_SHAPE.search(above[-_REACH:])
+                in_run = not is_template
+                runs.append([row] if in_run else [])
+            elif in_run:
+                runs[-1].append(row)
+        above = row.text or above
+    for run in runs:
+        letters = [ord(row.text.lstrip("(")[0]) for row in run]
+        if len(run) > 1 and letters == list(range(letters[0], letters[0] + len(run))):
+            _claim(run)
+
+
+def _claim_field(row: Row, below: Sequence[Row], cue: Row | None) -> None:
+    """`below` holds the lines up to the next field."""
+    row.own = True
+    value = [row]
+    for line in below:
+        if line.kind is Kind.BLANK:
+            break
+        value.append(line)
+    _, *rest = value
+    if _is_list(rest) and not _SHOWS_SHAPE.search(row.text[-_REACH:]):
+        _claim(rest)
+    last = value[-1]
+    # Where more paragraphs follow, only a list shows that the value is over.
+    is_whole = last.kind in (Kind.ITEM, Kind.OPTION) or not any(r.text for r in below[len(rest) :])
+    is_prose = all(line.kind in (Kind.SENTENCE, Kind.ITEM, Kind.OPTION) for line in rest)
+    is_open = last is cue or last.ends_quoted or "://" in last.text.rpartition(" ")[2]
+    if is_whole and is_prose and not is_open and row.field and (rest or row.field.has_value):
+        row.value_end = last.end
+
+
+def _is_list(rows: Sequence[Row]) -> bool:
+    """Items with one kind of bullet."""
+    marks = {"1" if row.text[0].isdigit() else row.text[0] for row in rows}
+    return len(marks) == 1 and all(row.kind is Kind.ITEM for row in rows)
+
+
+def _claim(rows: Sequence[Row]) -> None:
+    for row in rows:
+        row.own = True
+
+
+def _release(rows: Sequence[Row], cue: Row) -> None:
+    """The cue stays as it is, and so do the lists that it may continue."""
+    cue.own = False
+    if cue.kind in (Kind.ITEM, Kind.OPTION):
+        for row in rows:
+            row.own &= row.kind is not cue.kind
