@@ -1,9 +1,10 @@
 """Structured logs: one JSON object a line, on standard error. They hold no prompt and no key."""
 
-import json
 import logging
 from datetime import UTC, datetime
 from typing import Any
+
+from samesay.wire.codec import encode
 
 
 class JsonFormatter(logging.Formatter):
@@ -16,7 +17,13 @@ class JsonFormatter(logging.Formatter):
         }
         if record.exc_info and record.exc_info[0]:
             entry["error"] = record.exc_info[0].__name__
-        return json.dumps(entry)
+        return encode(entry).decode()
+
+
+def trim_records() -> None:
+    """Nothing shows a record's origin, and finding it is much of a log line's cost."""
+    logging._srcfile = None  # as the logging HOWTO advises
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
 
 
 def log_config(level: str) -> dict[str, Any]:

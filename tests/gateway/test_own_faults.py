@@ -28,9 +28,9 @@ def test_the_reply_arrives_and_the_fault_is_counted(rig, route, stage, monkeypat
 
     before = faults()
     monkeypatch.setattr(stage, broken)
-    rig.upstream.script = FakeModel(split=list)
+    rig.upstream.script = FakeModel(default="Choice: B", split=list)
     response = route.post(rig.proxy, "flag", PROMPT.replace("Answer:", "ANSWER:"))
-    assert text_of(response) == "B"
+    assert text_of(response) == "Choice: B"
     assert '"logprob"' not in response.text
     assert not any(one.get("error") for one in objects_of(response))
     assert eventually(lambda: faults() > before)

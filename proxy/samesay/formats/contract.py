@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterable, Iterator, Set
 from samesay.formats.labels import LABEL_CHARACTER, MAX_LENGTH, is_label, label_key
 
 _PHRASE = rf"[^\W\d_](?:(?!['’]\W|['’]\Z){LABEL_CHARACTER}|_){{0,{MAX_LENGTH}}}+"
-_QUOTED = re.compile(rf"""["'`“‘«「](?:\\n)?(?=({_PHRASE})[:："'`”’»」\\])""")
+_QUOTES = "\"'`“‘«「"
+_QUOTED = re.compile(rf"""[{_QUOTES}](?:\\n)?(?=({_PHRASE})[:："'`”’»」\\])""")
 # Read on the reversed text, so that the search jumps from colon to colon.
 _BEFORE_COLON = re.compile(rf"[:：]\*{{0,2}}({LABEL_CHARACTER}{{1,{MAX_LENGTH + 2}}}+)(\n?)")
 _OPENING = re.compile(rf"\n[ \t]*+({_PHRASE})[:：]")
@@ -32,6 +33,8 @@ _ANNOUNCEMENT = re.compile(
     )$""",
     re.VERBOSE,
 )
+# Every announcement holds one of these, and they are much quicker to find.
+_ANNOUNCING = ("form", "template", "structure", "pattern", "layout", " with", "follows", "like ")
 _ANNOUNCEMENT_REACH = 160
 _FENCED = r"\n```(?:[^`]|`(?!``))*+(?:```\r?)?"
 # A fence or a paragraph. A fence within the paragraph may hold blank lines, and be followed by one.
@@ -80,7 +83,8 @@ def _is_cut_from(key: str, starts: Set[str], ends: Set[str]) -> bool:
 
 def _named(text: str, is_in_use: Callable[[str], bool]) -> Iterator[str]:
     """Labels in quotes or before a colon. `is_in_use` spares a line that only opens with one."""
-    yield from map(_key, set(_QUOTED.findall(text)))
+    if any(map(text.__contains__, _QUOTES)):
+        yield from map(_key, set(_QUOTED.findall(text)))
     for backwards, opens_line in set(_BEFORE_COLON.findall(text[::-1])):
         phrase = backwards[::-1]
         if not (opens_line and is_in_use(phrase.removeprefix(" ").rstrip())):
@@ -90,7 +94,10 @@ def _named(text: str, is_in_use: Callable[[str], bool]) -> Iterator[str]:
 
 def _templated(text: str) -> Iterator[str]:
     """Labels with a placeholder for a value, and those under "Use the following format:"."""
-    yield from map(_key, _PLACEHOLDER.findall(text))
+    if "<" in text or "[" in text:
+        yield from map(_key, _PLACEHOLDER.findall(text))
+    if not any(map(text.casefold().__contains__, _ANNOUNCING)):
+        return
     position = 0
     while head := _TEMPLATE_START.search(text, position):
         end = head.start()

@@ -1,11 +1,11 @@
 """What one request cost and how it went, for the verdict, the metrics, the store and the log."""
 
 import logging
-import os
 import sys
 import time
 import traceback
 from dataclasses import dataclass, field
+from random import Random
 from typing import Literal, NamedTuple
 
 from samesay.checks.audit import Audit
@@ -16,6 +16,9 @@ from samesay.wire.codec import Json
 from samesay.wire.dialect import Usage
 
 log = logging.getLogger("samesay")
+
+# An id is no secret, since only the operator can look one up. So it is not worth a system call.
+_random_bytes = Random().randbytes
 
 CallResult = Literal["ok", "refused", "error", "interrupted", "cancelled"]
 
@@ -50,7 +53,7 @@ class Stopwatch:
 
 @dataclass(slots=True)
 class Ledger:
-    id: str = field(default_factory=lambda: "chk_" + os.urandom(12).hex())
+    id: str = field(default_factory=lambda: "chk_" + _random_bytes(12).hex())
     route: str = "other"
     mode: str = "none"
     upstream: str | None = None

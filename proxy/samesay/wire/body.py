@@ -120,15 +120,15 @@ class StreamedBody:
     def feed(self, data: bytes) -> bytes:
         leaving: list[Event] = []
         for event in self._framer.feed(data):
-            *earlier, last = self._translate(event) or [_NOTHING]
+            events = self._translate(event)
             if not (self._chunks.finished or self._done):
-                leaving += [*self._held, *earlier, last]
+                leaving += self._held + events
                 self._held = []
             elif self._held:
-                self._held += [*earlier, last]
+                self._held += events
             else:
-                leaving += earlier
-                self._held = [last]
+                leaving += events[:-1]
+                self._held = events[-1:] or [_NOTHING]
         return b"".join([event.raw for event in leaving])
 
     def _translate(self, event: Event) -> list[Event]:

@@ -21,6 +21,8 @@ from samesay.wire.dialect import ChunkReader, Dialect, Edits, Usage, spent_on_re
 from samesay.wire.sse import Event
 from samesay.wire.tokens import TokenLog
 
+_PLAIN_KEYS = frozenset({"role", "content"})
+
 
 class ChoicesDialect(Dialect):
     text_key: str
@@ -127,6 +129,8 @@ class _Draft:
     def add(self, choice: Json) -> None:
         message = self._dialect.message(choice)
         self._text.write(as_text(message.get(self._dialect.text_key)))
+        if message.keys() <= _PLAIN_KEYS and not choice.get("finish_reason"):
+            return
         if message.get("reasoning") or message.get("reasoning_content"):
             self.reasoned = True
         if message.get("refusal") or choice.get("finish_reason") == "content_filter":

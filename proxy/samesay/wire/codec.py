@@ -1,11 +1,13 @@
 """JSON as upstreams write it.
 
-The standard library is used because the faster parsers refuse `-Infinity` and lone surrogates, or
-round 64-bit seeds, and a proxy has to carry all three.
+A proxy has to carry `-Infinity`, 64-bit seeds and lone surrogates. pydantic's parser is the one fast
+one that keeps the first two. The standard library, a third as fast, takes what that refuses.
 """
 
 import json
 from typing import Any
+
+from pydantic_core import PydanticSerializationError, from_json, to_json
 
 from samesay.errors import RequestError
 
@@ -13,17 +15,25 @@ Json = dict[str, Any]
 
 MAX_NESTING = 200
 
-_ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
-
 
 def encode(value: object) -> bytes:
-    return _ENCODER.encode(value).encode("ascii")
+    try:
+        return to_json(value, ensure_ascii=True)
+    except PydanticSerializationError:
+        return json.dumps(value, separators=(",", ":")).encode()
+
+
+def _decode(data: bytes) -> object:
+    try:
+        return from_json(data)
+    except ValueError:
+        return json.loads(data)
 
 
 def decode_reply(data: bytes) -> Json | None:
     """The object in `data`, or None for anything else, which is then relayed as it came."""
     try:
-        value = json.loads(data)
+        value = _decode(data)
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None
@@ -35,7 +45,7 @@ def is_error(reply: Json) -> bool:
 
 def decode_request(data: bytes) -> Json:
     try:
-        value = json.loads(data)
+        value = _decode(data)
     except ValueError as error:
         raise RequestError(f"The request body is not valid JSON: {error}", "invalid_json") from None
     except RecursionError:

@@ -24,7 +24,7 @@ class Slot:
     passage: Passage
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Traits:
     literals: Sequence[str] = ()  # stop sequences, and what a reply is constrained to
     schema: Json | None = None
@@ -56,7 +56,7 @@ class Edits:
     rewritten: bool = False
 
     def restored(self, text: str) -> str:
-        if not self.spellings:
+        if not self.spellings or (":" not in text and "：" not in text):
             return text
         restorer = LabelRestorer(self.spellings)
         return restorer.feed(text) + restorer.flush()

@@ -13,7 +13,7 @@ DONE = b"[DONE]"
 _EVENT_END = re.compile(rb"\n\n|\n\r\n?|\r\r\n?")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Event:
     raw: bytes
 
@@ -25,13 +25,22 @@ class Event:
     @property
     def data(self) -> bytes:
         lines = self.raw.splitlines()
+        if _is_bare(lines):
+            return lines[0][5:].strip()
         return b"\n".join([line[5:] for line in lines if line.startswith(b"data:")]).strip()
 
     def with_data(self, data: bytes) -> "Event":
         """The same event, with its name, id and comments, around other data."""
         lines = self.raw.splitlines()
+        if _is_bare(lines):
+            return Event(b"data: %s\n\n" % data)
         kept = [line + b"\n" for line in lines if line and not line.startswith(b"data:")]
         return Event(b"%sdata: %s\n\n" % (b"".join(kept), data))
+
+
+def _is_bare(lines: list[bytes]) -> bool:
+    """One line of data and nothing else, as nearly every event is."""
+    return len(lines) == 2 and not lines[1] and lines[0].startswith(b"data:")
 
 
 class Framer:
@@ -41,6 +50,8 @@ class Framer:
         self._buffer = bytearray()
 
     def feed(self, data: bytes) -> list[Event]:
+        if not self._buffer and data.find(b"\n\n") == len(data) - 2 > 0 and b"\r" not in data:
+            return [Event(data)]  # as a model's tokens arrive
         # Only the last byte of what was searched before can open a separator.
         resume = max(len(self._buffer) - 1, 0)
         self._buffer += data

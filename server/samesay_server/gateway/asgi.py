@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 
 from starlette.types import Receive, Scope, Send
 
@@ -16,6 +15,8 @@ class CallerHungUpError(Exception):
 
 
 class Connection:
+    """A `with` block on it is cancelled, with every upstream call in it, if the caller hangs up."""
+
     def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self._receive = receive
         self._send = send
@@ -24,7 +25,9 @@ class Connection:
         self.query: str = scope["query_string"].decode("latin-1")
         self.raw_headers: Headers = scope["headers"]
         self._headers: dict[bytes, bytes] = dict(self.raw_headers)
-        self._body_read = asyncio.Event()
+        self._body_read = False
+        self._served_by: asyncio.Task[object] | None = None
+        self._watcher: asyncio.Task[None] | None = None
         self.status: int | None = None
         self.error: str | None = None
         self.ended = False
@@ -34,13 +37,15 @@ class Connection:
         return self._headers.get(name, b"").decode("latin-1")
 
     async def body_parts(self) -> AsyncIterator[bytes]:
-        while not self._body_read.is_set():
+        while not self._body_read:
             message = await self._receive()
             if message["type"] == "http.disconnect":
                 self.hung_up = True
                 raise CallerHungUpError
             if not message.get("more_body"):
-                self._body_read.set()
+                self._body_read = True
+                if self._served_by:
+                    self._watcher = asyncio.create_task(self._watch(self._served_by))
             yield message.get("body", b"")
 
     async def body(self, limit: int) -> bytes:
@@ -56,27 +61,23 @@ class Connection:
             raise RequestError(message, "request_too_large", status=413)
         return b"".join(parts)
 
-    @asynccontextmanager
-    async def attended(self) -> AsyncIterator[None]:
-        """Cancels the block, and so every upstream call in it, if the caller hangs up."""
+    def __enter__(self) -> None:
+        self._served_by = asyncio.current_task()
 
-        async def watch() -> None:
-            await self._body_read.wait()
-            await self._receive()  # after the body, only a disconnect can come
-            if not self.ended:
-                patience.reschedule(0)
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        task, self._served_by = self._served_by, None
+        if not (task and self._watcher):
+            return
+        self._watcher.cancel()
+        # If another cancellation is left, the server is shutting down.
+        if self.hung_up and task.uncancel() == 0 and kind is asyncio.CancelledError:
+            raise CallerHungUpError from None
 
-        try:
-            async with asyncio.timeout(None) as patience:
-                watcher = asyncio.create_task(watch())
-                try:
-                    yield
-                finally:
-                    watcher.cancel()
-        except TimeoutError:
-            if patience.expired():
-                raise CallerHungUpError from None
-            raise
+    async def _watch(self, task: asyncio.Task[object]) -> None:
+        await self._receive()  # after the body, only a disconnect can come
+        if not self.ended:
+            self.hung_up = True
+            task.cancel()
 
     @property
     def started(self) -> bool:

@@ -48,7 +48,7 @@ class Proxy:
         self._in_flight += 1
         self._metrics.in_flight.inc()
         try:
-            async with connection.attended():
+            with connection:
                 follow_up = await self._serve(connection, ledger)
         except CallerHungUpError:
             connection.status = HUNG_UP

@@ -1,5 +1,6 @@
 """Runs the application under uvicorn, in this process or in several."""
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -17,7 +18,7 @@ from uvicorn.supervisors import Multiprocess
 
 from samesay_server.gateway.app import METRICS_FOLDER, create_app
 from samesay_server.listen import BACKLOG
-from samesay_server.logs import log_config
+from samesay_server.logs import log_config, trim_records
 from samesay_server.settings import Settings
 
 log = logging.getLogger("samesay")
@@ -26,7 +27,7 @@ log = logging.getLogger("samesay")
 def run_gateway(settings: Settings, listener: socket.socket) -> None:
     _allow_open_files(2 * settings.limits.in_flight + settings.limits.busy_calls + 100)
     config = uvicorn.Config(
-        partial(create_app if settings.workers == 1 else _worker_app, settings),
+        partial(_app if settings.workers == 1 else _worker_app, settings),
         factory=True,
         workers=settings.workers,
         backlog=BACKLOG,
@@ -51,6 +52,15 @@ def run_gateway(settings: Settings, listener: socket.socket) -> None:
         _Workers(config, sockets=[listener]).run()
 
 
+def _app(settings: Settings) -> ASGIApp:
+    trim_records()
+    app = create_app(settings)
+    # Requests and replies are many short-lived objects, and few of them form cycles.
+    gc.freeze()
+    gc.set_threshold(20_000)
+    return app
+
+
 def _worker_app(settings: Settings) -> ASGIApp:
     """A worker that outlived a killed supervisor would hold the port against a restart."""
 
@@ -60,7 +70,7 @@ def _worker_app(settings: Settings) -> ASGIApp:
             os.kill(os.getpid(), signal.SIGTERM)
 
     threading.Thread(target=stop_with_supervisor, daemon=True).start()
-    return create_app(settings)
+    return _app(settings)
 
 
 def _allow_open_files(wanted: int) -> None:
