@@ -1,6 +1,7 @@
 """Measures the upstream alone, nginx, LiteLLM and samesay in one run, and prints the tables.
 
-It needs wrk and nginx on the PATH and two cores, and takes about five minutes.
+It needs wrk and nginx on the PATH and two cores, and takes about eight minutes. The subjects take
+turns, round after round, so that a machine whose speed drifts slows them all alike.
 """
 
 import asyncio
@@ -12,9 +13,10 @@ import statistics
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
+from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import aiohttp
 from peers import KEY, litellm, nginx
@@ -22,7 +24,9 @@ from rig import LOAD_CORE, Server, instant_upstream, request, samesay
 
 PATH = "/v1/chat/completions"
 HEADERS = {"content-type": "application/json", "authorization": f"Bearer {KEY}"}
-STREAMED = "m-chunks500-gap20"
+STREAMED, BRIEFLY_STREAMED = "m-chunks500-gap20", "m-chunks5-gap20"
+DIRECT, PEER, SCORE = "the upstream alone", "LiteLLM", "samesay `score`"
+ROUNDS = 4
 
 WRK_SCRIPT = """
 wrk.method, wrk.body = "POST", [==[%s]==]
@@ -35,8 +39,7 @@ end
 """
 
 
-@dataclass
-class Cost:
+class Cost(NamedTuple):
     rate: float  # requests a second, at 64 connections
     median: float  # microseconds, at one
     chunk: float  # microseconds of CPU
@@ -50,8 +53,9 @@ def wrk(server: Server, folder: Path, connections: int, seconds: int) -> tuple[f
     rate, median, failed = map(float, re.search(r"^result(.*)", output, re.MULTILINE)[1].split())
     if failed:
         sys.exit(f"Requests failed, so the figures would mean nothing:\n{output}")
-    time.sleep(1)  # for the requests that wrk left open
-    return rate, median
+    server.wait_until_idle()
+    # The requests that wrk left open were half done, on average. For a slow subject that counts.
+    return rate + connections / 2 / seconds, median
 
 
 def client() -> aiohttp.ClientSession:
@@ -89,11 +93,16 @@ async def timed(server: Server, body: dict, repeats: int) -> tuple[float, dict]:
     return statistics.median(times), verdict
 
 
-def cost(server: Server, folder: Path) -> Cost:
-    wrk(server, folder, 8, 4)  # to warm up
-    asyncio.run(streams(server, STREAMED.replace("500", "5"), 2))
-    median = wrk(server, folder, 1, 6)[1]
-    rate = wrk(server, folder, 64, 12)[0]
+def warm_up(server: Server, folder: Path) -> None:
+    wrk(server, folder, 8, 3)
+    asyncio.run(streams(server, BRIEFLY_STREAMED, 2))
+
+
+def cost(server: Server, folder: Path, *, streamed: bool) -> Cost:
+    median = wrk(server, folder, 1, 2)[1]
+    rate = wrk(server, folder, 64, 8)[0]
+    if not streamed:
+        return Cost(rate, median, 0)
     before = server.cpu_seconds()
     chunks, failures, _ = asyncio.run(streams(server, STREAMED, 10))
     if failures:
@@ -101,19 +110,55 @@ def cost(server: Server, folder: Path) -> Cost:
     return Cost(rate, median, (server.cpu_seconds() - before) / chunks * 1e6)
 
 
-def print_costs(costs: dict[str, Cost]) -> None:
-    direct, peer = costs["the upstream alone"], costs["LiteLLM"]
+def measure_round(servers: dict[str, Server], folder: Path, backwards: bool) -> dict[str, Cost]:
+    """Each subject's cost, with the upstream's own latency taken off."""
+    titles = list(servers)[:: -1 if backwards else 1]
+    costs = {title: cost(servers[title], folder, streamed=title != DIRECT) for title in titles}
+    own = costs[DIRECT].median
+    return {title: costs[title]._replace(median=costs[title].median - own) for title in servers}
+
+
+def print_costs(rounds: list[dict[str, Cost]]) -> None:
+    """Means over the rounds. A ratio is of means, with its lowest and highest round."""
+
+    def mean(title: str, measure: str) -> float:
+        return statistics.mean(getattr(costs[title], measure) for costs in rounds)
+
+    def ratio(title: str, measure: str, digits: int) -> str:
+        each = [getattr(costs[title], measure) / getattr(costs[PEER], measure) for costs in rounds]
+        spread = f" ({min(each):.{digits}f} to {max(each):.{digits}f})" if title != PEER else ""
+        return f"{mean(title, measure) / mean(PEER, measure):.{digits}f}{spread}"
+
     print(
         "| | requests a second | × LiteLLM | latency added | × LiteLLM | CPU a chunk | × LiteLLM |"
     )
     print("|---|---|---|---|---|---|---|")
-    for name, one in costs.items():
-        added = one.median - direct.median
-        cells = [name, f"{one.rate:,.0f}", f"{one.rate / peer.rate:.1f}"]
-        if one is not direct:
-            cells += f"{added / 1000:.2f} ms", f"{added / (peer.median - direct.median):.3f}"
-            cells += f"{one.chunk:.0f} µs", f"{one.chunk / peer.chunk:.3f}"
+    for title in rounds[0]:
+        cells = [title, f"{mean(title, 'rate'):,.0f}", ratio(title, "rate", 1)]
+        if title != DIRECT:
+            cells += f"{mean(title, 'median') / 1000:.2f} ms", ratio(title, "median", 3)
+            cells += f"{mean(title, 'chunk'):,.0f} µs", ratio(title, "chunk", 3)
         print("|", " | ".join(cells + [""] * (7 - len(cells))), "|")
+
+
+def compare(upstream: Server, folder: Path) -> None:
+    subjects = {
+        "nginx": nginx(upstream, folder),
+        "samesay `relay`": samesay(upstream, "--mode", "relay"),
+        PEER: litellm(upstream, folder, ["m", STREAMED, BRIEFLY_STREAMED]),
+        SCORE: samesay(upstream, "--mode", "score"),
+    }
+    with ExitStack() as stack:
+        servers = {DIRECT: upstream}
+        servers |= {title: stack.enter_context(subject) for title, subject in subjects.items()}
+        for server in servers.values():
+            warm_up(server, folder)
+        rounds = []
+        for number in range(ROUNDS):
+            print(f"Round {number + 1} of {ROUNDS}", file=sys.stderr)
+            rounds.append(measure_round(servers, folder, backwards=number % 2 == 1))
+        print_costs(rounds)
+        print(f"\n{SCORE}: {servers[SCORE].verdicts()}")
 
 
 def print_waits(upstream: Server, proxy: Server) -> None:
@@ -141,21 +186,7 @@ def main() -> None:
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 8192), hard))
     with TemporaryDirectory() as name, instant_upstream() as upstream:
-        folder = Path(name)
-        costs = {"the upstream alone": cost(upstream, folder)}
-        subjects = {
-            "nginx": lambda: nginx(upstream, folder),
-            "LiteLLM": lambda: litellm(upstream, folder, ["m", STREAMED, "m-chunks5-gap20"]),
-            "samesay `relay`": lambda: samesay(upstream, "--mode", "relay"),
-            "samesay `score`": lambda: samesay(upstream, "--mode", "score"),
-        }
-        for title, start in subjects.items():
-            print(f"Measuring {title}", file=sys.stderr)
-            with start() as server:
-                costs[title] = cost(server, folder)
-                if "score" in title:
-                    print(f"{title}: {server.verdicts()}\n")
-        print_costs(costs)
+        compare(upstream, Path(name))
         with samesay(upstream) as proxy:
             print_waits(upstream, proxy)
             print_scale(proxy)

@@ -43,6 +43,12 @@ class Server:
     def cpu_seconds(self) -> float:
         return sum(sum(one.cpu_times()[:2]) for one in self._family())
 
+    def wait_until_idle(self) -> None:
+        before = -1.0
+        while (used := self.cpu_seconds()) - before > 0.05:
+            before = used
+            time.sleep(0.25)
+
     def metric(self, series: str) -> float:
         with urlopen(f"{self.url}/metrics") as response:
             lines = response.read().decode().splitlines()
