@@ -3,12 +3,13 @@
 import time
 from dataclasses import dataclass
 
-from samesay.checks.audit import Audit
+from samesay.checks.audit import Audit, compared
 from samesay.checks.policy import Conclusion
 from samesay.checks.verdict import verdict_object
 from samesay.relay.ledger import Ledger, Traffic
 from samesay.relay.transcript import bytes_held
 from samesay.wire.codec import Json
+from samesay_monitor.readings import StandIns, pack_readings
 from samesay_monitor.templates import Naming, Template
 
 
@@ -28,6 +29,7 @@ class Observation:
     transcript: Json | None  # these two only with `capture`
     fixed: str | None
     captured_bytes: int  # roughly
+    readings: list[Json] | None = None  # only of an audit
 
 
 def observe(
@@ -40,6 +42,7 @@ def observe(
     if ledger.transcript is None:
         _withhold_free_text(verdict, ledger.listed_answers)
     extra = [call.usage for call in ledger.calls if call.extra]
+    audit = ledger.audit if isinstance(ledger.audit, Audit) else None
     return Observation(
         time=time.time(),
         model=model,
@@ -51,19 +54,19 @@ def observe(
         extra_calls=len(extra),
         extra_tokens=sum(usage.prompt_tokens + usage.completion_tokens for usage in extra),
         checked=len(conclusion.evidence.votes) > 1,
-        audit=ledger.audit if isinstance(ledger.audit, Audit) else None,
+        audit=audit,
         transcript=ledger.transcript,
         # The request's own: the template may be `other`, or first seen from another profile.
         fixed=traffic.skeleton.fixed if ledger.transcript and template.skeleton.fixed else None,
         captured_bytes=bytes_held(ledger.transcript, ledger.request_bytes)
         if ledger.transcript
         else 0,
+        readings=audit and pack_readings(compared(conclusion.evidence), ledger.listed_answers),
     )
 
 
 def _withhold_free_text(verdict: Json, listed: set[str]) -> None:
-    """Equal answers get equal stand-ins, so a flip still shows. A hash could be guessed."""
-    stand_ins: dict[str, str] = {}
+    shown = StandIns(listed)
     for holder in (*verdict["formats"], *verdict["controls"], verdict):
-        if (answer := holder["answer"]) is not None and answer not in listed:
-            holder["answer"] = stand_ins.setdefault(answer, f"(withheld {len(stand_ins) + 1})")
+        if (answer := holder["answer"]) is not None:
+            holder["answer"] = shown(answer)

@@ -44,5 +44,15 @@ def above_noise(tally: Tally) -> bool:
     return formats.value - repeats.value > doubt
 
 
+def caught(tally: Tally) -> Rate | None:
+    """The share of audited flips that the tuned gate would have found."""
+    return _rate(tally.gate_caught, tally.gate_flips)
+
+
+def promised(tally: Tally) -> float:
+    """Averaged over those flips, since each model has a policy of its own."""
+    return tally.gate_promised / tally.gate_flips if tally.gate_flips else 0
+
+
 def _rate(total: float, audits: float) -> Rate | None:
     return Rate(total / audits, *wilson(total, int(audits)), int(audits)) if audits else None

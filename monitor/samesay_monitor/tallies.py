@@ -24,6 +24,9 @@ class Tally(NamedTuple):
     audit_disagreement: float = 0
     audit_controls: float = 0
     audit_noisy: float = 0
+    gate_flips: float = 0  # audits that found a flip, of requests that met a tuned gate
+    gate_caught: float = 0
+    gate_promised: float = 0  # the share that each one's policy promises, added up
 
     @classmethod
     def of(cls, observation: Observation) -> "Tally":
@@ -47,6 +50,9 @@ class Tally(NamedTuple):
             audit_disagreement=audit.disagreement,
             audit_controls=audit.noisy is not None,
             audit_noisy=bool(audit.noisy),
+            gate_flips=audit.catch is not None,
+            gate_caught=audit.catch.caught if audit.catch else 0,
+            gate_promised=audit.catch.promise if audit.catch else 0,
         )
 
     @classmethod

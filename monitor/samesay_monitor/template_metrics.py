@@ -45,6 +45,17 @@ class TemplateMetrics:
             "audit_noisy_total",
             "Audits in which a repeat changed the answer. Over controls, the noise floor.",
         )
+        self._gate_flips = counter(
+            "gate_flips_total",
+            "Flips that audits found under a tuned gate, by whether the gate alone would have "
+            "found them: caught or missed.",
+            "result",
+        )
+        self._promised = counter(
+            "gate_promised_total",
+            "How many of those flips the tuned policy promised to catch. It is stale if fewer "
+            "are caught.",
+        )
         self._series: dict[tuple[str, ...], tuple[Counter, Summary]] = {}
 
     def record(self, observation: Observation) -> None:
@@ -63,6 +74,10 @@ class TemplateMetrics:
             self._disagreement.labels(*labels).inc(found.audit_disagreement)
             self._controls.labels(*labels).inc(found.audit_controls)
             self._noisy.labels(*labels).inc(found.audit_noisy)
+            if catch := observation.audit.catch:
+                self._gate_flips.labels(*labels, "caught").inc(catch.caught)
+                self._gate_flips.labels(*labels, "missed").inc(not catch.caught)
+                self._promised.labels(*labels).inc(catch.promise)
 
     def _open(self, key: tuple[str, ...]) -> tuple[Counter, Summary]:
         """Audits are rare, and `rate` misses the first increase of a series that it never saw."""

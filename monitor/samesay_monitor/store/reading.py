@@ -32,6 +32,14 @@ def stored_verdict(connection: Connection, check_id: str) -> Json | None:
     }
 
 
+def latest_audits(connection: Connection, limit: int) -> Iterator[tuple[str, str, str, list[Json]]]:
+    """The id, model, template and readings of each, newest first."""
+    query = select(checks.c.id, checks.c.model, checks.c.template, checks.c.readings)
+    query = query.where(checks.c.checked, checks.c.readings.is_not(None))
+    for row in connection.execute(query.order_by(checks.c.time.desc()).limit(limit)):
+        yield row.id, row.model, row.template, json.loads(row.readings)
+
+
 def captured_requests(
     connection: Connection, since: float = 0, **equal: str | bool
 ) -> Iterator[Json]:

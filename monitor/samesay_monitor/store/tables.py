@@ -36,6 +36,7 @@ checks = Table(
     Column("audited", Boolean, nullable=False),
     Column("verdict", Text, nullable=False),
     Column("transcript", Text),  # only with `capture`
+    Column("readings", Text),  # only of an audit
     Index("samesay_checks_by_time", "checked", "time"),
     Index("samesay_flips_by_time", "time", sqlite_where=FLIPPED, postgresql_where=FLIPPED),
 )

@@ -52,6 +52,7 @@ def _cells(one: Observation) -> tuple[object, ...]:
         one.audit is not None,
         _text(one.verdict),
         one.transcript and _text(one.transcript),
+        one.readings and _text(one.readings),
     )
 
 

@@ -19,6 +19,7 @@ def upgrade() -> None:
         sa.Column("audited", sa.Boolean, nullable=False),
         sa.Column("verdict", sa.Text, nullable=False),
         sa.Column("transcript", sa.Text),
+        sa.Column("readings", sa.Text),
     )
     op.create_index("samesay_checks_by_time", "samesay_checks", ["checked", "time"])
     flipped = sa.text("status = 'inconsistent'")
@@ -32,7 +33,7 @@ def upgrade() -> None:
     sums = (
         *("requests", "tokens", "extra_calls", "extra_tokens", "scored", "confidence"),
         *("checked", "flips", "audits", "audit_inconsistent", "audit_disagreement"),
-        *("audit_controls", "audit_noisy"),
+        *("audit_controls", "audit_noisy", "gate_flips", "gate_caught", "gate_promised"),
     )
     op.create_table(
         "samesay_tallies",
