@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from math import prod
-from typing import Literal
+from typing import Any, Literal
 
 from samesay.answers.confidence import Alignment, Doubt, doubt_of
 from samesay.answers.prose import is_reasoning, is_refusal, is_restated, visible_start
@@ -20,12 +20,14 @@ class Reading:
     confidence: float | None = None
     after_reasoning: bool = False  # thinking, working or the same answer came before it
     alternatives: Mapping[str, float] = field(default_factory=dict)  # includes `answer`
+    by_meaning: bool = False  # free text, whose answer is the name of its meaning
     doubt: Doubt | None = field(default=None, compare=False)  # only after reasoning
 
 
 UNPARSED = Reading(None, "unparsed")
 UNPARSED_CALL = re.compile(r'<tool_call>|\[TOOL_CALLS\]|<function[= ]|"(?:arguments|parameters)":')
 Part = tuple[Found, Scale]
+Place = tuple[str | int, ...]  # the keys and indexes that lead to a field
 
 
 def visible_text(reply: Reply) -> str:
@@ -83,6 +85,10 @@ class Reader:
     def lists(self, answer: str) -> bool:
         """Whether an answer is an option, a number or a label on offer, rather than free text."""
         return False
+
+    def fields(self, reply: Reply) -> dict[Place, Any]:
+        """The normal value of each field of JSON that makes up a reply's answer."""
+        return {}
 
     def _read(self, reply: Reply, text: str) -> Reading:
         return UNPARSED if is_refusal(text) else Reading(None, "free_text")
