@@ -34,6 +34,14 @@ class Profile(BaseModel):
         description="The path of a file that `samesay tune` wrote, or what it holds under this "
         "key. For its models it stands in for `threshold`, `order` and `waves`.",
     )
+    on_inconsistent: Literal["keep", "escalate", "reject"] = Field(
+        default="keep",
+        description="What `flag` and `vote` do about an inconsistent answer: "
+        "only report it, ask `escalate_to`, or answer 422.",
+    )
+    escalate_to: str | None = Field(
+        default=None, min_length=1, description="The stronger model that `escalate` asks."
+    )
     exhaustive: bool = Field(
         default=False,
         description="In `watch`, `flag` and `vote`, ask every format of every request: "
@@ -102,7 +110,9 @@ class Profile(BaseModel):
     @property
     def second_models(self) -> dict[str, str]:
         """The models that a check may ask beside the caller's, by the key that names each."""
-        named: dict[str, str | None] = {}
+        named: dict[str, str | None] = {
+            "escalate_to": self.escalate_to,
+        }
         return {key: model for key, model in named.items() if model}
 
     @property
@@ -114,6 +124,11 @@ class Profile(BaseModel):
             return self.order
         turns = chain.from_iterable(zip_longest(self.order, WIDE_FORMATS))
         return tuple(number for number in turns if number is not None)
+
+    @property
+    def elects(self) -> bool:
+        """Whether the majority's reply takes the place of an inconsistent primary."""
+        return self.mode == "vote" and self.on_inconsistent == "keep"
 
     @property
     def checks(self) -> bool:

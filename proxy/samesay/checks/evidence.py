@@ -28,6 +28,7 @@ class Ask:
 
     format: int | None
     repeat: bool = False  # a prompt that was asked before; repeats never vote
+    escalated: bool = False  # put to the stronger model, which is no part of the evidence
 
 
 @dataclass(frozen=True, slots=True)

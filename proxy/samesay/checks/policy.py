@@ -22,6 +22,7 @@ from samesay.formats import CANONICAL
 from samesay.profile import Profile
 
 Status = Literal["consistent", "inconsistent", "noisy", "confident", "suspect", "unchecked"]
+Action = Literal["escalated", "rejected", "kept"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +31,7 @@ class Conclusion:
     reason: Reason | None
     returned: Outcome
     evidence: Evidence
+    action: Action | None = None  # what `on_inconsistent` did, if it had anything to do
 
     @property
     def agreement(self) -> float | None:
@@ -102,7 +104,7 @@ def conclude(profile: Profile, evidence: Evidence, cut_short: Reason | None = No
             reason = reason or "unparsed"
     else:
         status, reason = _weigh_confidence(profile, evidence, reason)
-    replaces = status == "inconsistent" and _votes(profile, evidence)
+    replaces = status == "inconsistent" and profile.elects and _votes(profile, evidence)
     return Conclusion(status, reason, _winner(evidence) if replaces else primary, evidence)
 
 
@@ -118,7 +120,7 @@ def _votes(profile: Profile, evidence: Evidence) -> bool:
 def _settled(profile: Profile, evidence: Evidence) -> bool:
     if not _votes(profile, evidence):
         return evidence.dissenter is not None
-    if evidence.dissenter and _noise_is_final(evidence):
+    if evidence.dissenter and (not profile.elects or _noise_is_final(evidence)):
         return True
     tally = Counter(vote.answer for vote in evidence.votes)
     winner = _winner(evidence)

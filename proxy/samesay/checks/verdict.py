@@ -6,7 +6,7 @@ from samesay.wire.dialect import Usage
 
 
 def verdict_object(check_id: str, conclusion: Conclusion, calls: int, usage: Usage) -> Json:
-    return {
+    verdict: Json = {
         "id": check_id,
         "status": conclusion.status,
         "reason": conclusion.reason,
@@ -23,6 +23,9 @@ def verdict_object(check_id: str, conclusion: Conclusion, calls: int, usage: Usa
             "completion_tokens": usage.completion_tokens,
         },
     }
+    if conclusion.action:
+        verdict["action"] = conclusion.action
+    return verdict
 
 
 def verdict_headers(verdict: Json) -> list[tuple[bytes, bytes]]:

@@ -6,31 +6,20 @@ from contextlib import suppress
 from dataclasses import replace
 
 from samesay.answers import Reply
+from samesay.checks.action import acted_on, calls_to_escalate, should_escalate
 from samesay.checks.budget import CallBudget
 from samesay.checks.driver import run_check
-from samesay.checks.evidence import Ask, Evidence, Outcome
+from samesay.checks.evidence import Ask, Evidence, Outcome, Reason
 from samesay.checks.policy import Conclusion, wants_variants
 from samesay.errors import HttpError
 from samesay.relay.caller import Caller, Received, Refusal
 from samesay.relay.ledger import Ledger
 from samesay.relay.orders import extra_order
 from samesay.relay.prompted import Prompted
+from samesay.relay.replacing import ask_stronger, may_replace
 from samesay.relay.second_model import Locate, SecondModel
 from samesay.relay.transcript import transcript_of
-from samesay.wire.codec import as_count
 from samesay.wire.dialect import Dialect
-
-
-def may_replace(prompted: Prompted) -> bool:
-    """A caller that asks for its reply to be stored gets one stored reply: the primary."""
-    request = prompted.request
-    return (
-        prompted.profile.mode == "vote"
-        and prompted.can_vary
-        and not prompted.traits.side_effects
-        and as_count(request.get("n")) <= 1
-        and not request.get("store")
-    )
 
 
 class Check:
@@ -69,6 +58,10 @@ class Check:
         conclusion = await run_check(self._profile, evidence, self._ask, self._grant)
         if conclusion.returned is not primary and received.body.stored:
             conclusion = await self._store_winner(conclusion)
+        if self._profile.on_inconsistent != "keep":
+            escalates = should_escalate(self._profile, conclusion)
+            stronger = await self._escalate() if escalates else None
+            conclusion = acted_on(self._profile, conclusion, stronger)
         return self._captured(conclusion)
 
     async def resume(self, evidence: Evidence, *, audited: bool) -> Conclusion:
@@ -87,6 +80,18 @@ class Check:
     def _second_model(self, name: str, dialect: Dialect) -> SecondModel:
         destination = self._locate(name, dialect)
         return SecondModel(destination, dialect, self._ledger, self._profile.max_calls)
+
+    async def _escalate(self) -> Outcome | Reason | None:
+        if not (name := self._profile.escalate_to):
+            return None
+        model = self._second_model(name, self._prompted.dialect)
+        received = await ask_stronger(model, self._prompted, self._ledger, self._budget)
+        if not isinstance(received, Received):
+            return received
+        ask = replace(self._primary, escalated=True)
+        self.received[ask] = received
+        with self._ledger.working:
+            return self._outcome(ask, received, received.body.reply())
 
     def _captured(self, conclusion: Conclusion) -> Conclusion:
         if self._profile.capture:
@@ -115,7 +120,7 @@ class Check:
 
     async def _ask(self, ask: Ask, *, stored: bool = False) -> Outcome:
         with self._ledger.working:
-            returnable = self._replaceable and not ask.repeat
+            returnable = self._replaceable and self._profile.elects and not ask.repeat
             order = extra_order(self._prompted, ask.format, returnable=returnable, stored=stored)
         try:
             received = await self._caller.call(order)
@@ -128,7 +133,9 @@ class Check:
             return self._outcome(ask, received, received.body.reply())
 
     def _grant(self, asks: Sequence[Ask]) -> int:
-        wanted = max(min(len(asks), self._profile.max_calls - len(self._ledger.calls)), 0)
+        room = self._profile.max_calls - len(self._ledger.calls)
+        room -= calls_to_escalate(self._profile, replaceable=self._replaceable)
+        wanted = max(min(len(asks), room), 0)
         spare = self._caller.spare_calls
         self._ledger.shed |= spare < wanted
         wanted = min(wanted, spare)

@@ -13,11 +13,12 @@ from samesay.checks.policy import Conclusion
 from samesay.checks.verdict import verdict_headers, verdict_object
 from samesay.profile import Profile
 from samesay.relay.caller import Caller, Order, Received, Refusal
-from samesay.relay.check import Check, may_replace
+from samesay.relay.check import Check
 from samesay.relay.follow_up import FollowUp, follow_up
 from samesay.relay.ledger import Ledger, Traffic
 from samesay.relay.orders import primary_order
 from samesay.relay.prompted import Prompted
+from samesay.relay.replacing import must_buffer, rejection
 from samesay.relay.second_model import Locate
 from samesay.upstream.client import Target, Upstream
 from samesay.upstream.headers import Headers
@@ -81,7 +82,7 @@ class Exchange:
     async def run(self) -> None:
         large = self._ledger.request_bytes > _LARGE_BYTES
         prompted, order = await asyncio.to_thread(self._prepare) if large else self._prepare()
-        buffers = prompted is not None and may_replace(prompted)
+        buffers = prompted is not None and must_buffer(prompted)
         received = await self._caller.call(order, None if buffers else self._flow)
         if isinstance(received, Refusal):
             await self._refuse(received)
@@ -89,6 +90,9 @@ class Exchange:
         verdict = None
         if self._judges:
             received, verdict = await self._judge(prompted, received)
+            if verdict and verdict.get("action") == "rejected":
+                await self._refuse(rejection(verdict, received.headers))
+                return
         with self._ledger.working:
             content = b"".join([*received.unsent, self._ending(received, verdict)])
         if self._sink.started:

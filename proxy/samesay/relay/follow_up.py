@@ -33,7 +33,9 @@ class FollowUp:
         try:
             conclusion = await self.check.resume(self.told.evidence, audited=self.audits)
             # The verdict stays about the reply that the caller has.
-            ledger.conclusion = replace(conclusion, returned=self.told.returned)
+            ledger.conclusion = replace(
+                conclusion, returned=self.told.returned, action=self.told.action
+            )
             if self.audits:
                 ledger.audit = audit_of(conclusion.evidence, conclusion.reason)
         except Exception:

@@ -17,6 +17,13 @@ def primary_order(prompted: Prompted, raw: bytes | None = None) -> Order:
     return Order(rendering.body, edits, raw=None if edits.rewritten else raw)
 
 
+def escalation_order(prompted: Prompted) -> Order:
+    """The primary's prompt with the caller's own parameters, for another model."""
+    order = primary_order(prompted)
+    body = {key: value for key, value in order.body.items() if key != "request_id"}
+    return Order(body, order.edits, extra=True)
+
+
 def extra_order(
     prompted: Prompted, number: int | None, *, returnable: bool = False, stored: bool = False
 ) -> Order:

@@ -30,13 +30,16 @@ def transcript_of(
     # A hosted tool's definition carries that tool's keys, and replaying it would run it again.
     kept = size <= MAX_REQUEST_BYTES and not prompted.traits.side_effects
     request = {key: value for key, value in prompted.request.items() if key in _KEPT}
+    stronger = [_said(reply) for ask, reply in replies.items() if ask.escalated]
     return {
         "route": prompted.dialect.route,
         "request": request if kept else None,
         "replies": [
             {"format": ask.format, "control": ask.repeat, "text": _said(reply)}
             for ask, reply in replies.items()
+            if not ask.escalated
         ],
+        **({"escalated": stronger[0]} if stronger else {}),
         "flip": _flip(prompted, evidence) if kept else [],
     }
 
