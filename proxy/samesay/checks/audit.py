@@ -10,10 +10,7 @@ from math import comb
 from typing import NamedTuple
 
 from samesay.checks.evidence import Evidence, Outcome, Reason
-from samesay.formats import FORMATS
-
-# Seven variants and two controls, for a sampled primary. A greedy one needs one control.
-AUDIT_CALLS = len(FORMATS) + 1
+from samesay.formats import FormatSet, formats_of
 
 
 class Catch(NamedTuple):
@@ -32,6 +29,11 @@ class Audit:
     @property
     def inconsistent(self) -> bool:
         return self.disagreement > 0
+
+
+def audit_calls(formats: FormatSet) -> int:
+    """The other formats and two controls, for a sampled primary. A greedy one needs one control."""
+    return len(formats_of(formats)) + 1
 
 
 def controlled(evidence: Evidence) -> list[Outcome]:

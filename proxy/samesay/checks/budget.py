@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from random import Random
 
-from samesay.checks.audit import AUDIT_CALLS
-from samesay.formats import FORMATS
+from samesay.checks.audit import audit_calls
+from samesay.formats import formats_of
 from samesay.profile import WATCH_BUDGET, Profile
 
 
@@ -60,7 +60,7 @@ class Sampler:
 
 @dataclass(frozen=True, slots=True)
 class Allowance:
-    """What the requests of one profile share, in one mode."""
+    """What the requests of one profile share, in one mode and with one set of formats."""
 
     checks: CallBudget | None = None  # for the checks that the gate asks for; None is no limit
     audits: Sampler | None = None
@@ -80,7 +80,7 @@ def audited_share(profile: Profile) -> float:
     """Of the profile's requests."""
     if profile.mode == "watch" and profile.exhaustive:
         return 1
-    return min(_budgets(profile)[1] / AUDIT_CALLS, 1)
+    return min(_budgets(profile)[1] / audit_calls(profile.formats), 1)
 
 
 def _budgets(profile: Profile) -> tuple[float | None, float]:
@@ -94,4 +94,4 @@ def _budgets(profile: Profile) -> tuple[float | None, float]:
 
 def check_calls(profile: Profile) -> int:
     """The extra calls that a check is expected to stay within: the variants and a control."""
-    return min(len(FORMATS), profile.max_calls - 1)
+    return min(len(formats_of(profile.formats)), profile.max_calls - 1)

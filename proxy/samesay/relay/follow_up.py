@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from samesay.checks.audit import AUDIT_CALLS, audit_of, obstacle
+from samesay.checks.audit import audit_calls, audit_of, obstacle
 from samesay.checks.budget import Allowance, CallBudget, check_calls
 from samesay.checks.policy import Conclusion, is_doubtful
 from samesay.relay.check import Check
@@ -59,7 +59,8 @@ def follow_up(
         return None
     # Drawn before anything is known of the request, or the audits would not be a fair sample.
     if allowance.audits and allowance.audits.picks():
-        affordable = profile.max_calls >= AUDIT_CALLS + (not told.evidence.primary.greedy)
+        needed = audit_calls(profile.formats) + (not told.evidence.primary.greedy)
+        affordable = profile.max_calls >= needed
         ledger.audit = obstacle(told.evidence, can_vary=prompted.can_vary)
         if not ledger.audit and affordable:
             return FollowUp(check, ledger, told, audits=True)

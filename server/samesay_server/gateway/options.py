@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from samesay.checks.budget import Allowance
 from samesay.errors import RequestError, explain
+from samesay.formats import FormatSet
 from samesay.profile import Profile
 from samesay.relay.exchange import Inbound
 from samesay.wire.codec import Json, decode_request
@@ -26,7 +27,10 @@ class Options:
     def __init__(self, settings: Settings) -> None:
         self._allowed = settings.overrides
         self._profiles = {name: settings.profile(name) for name in [None, *settings.profiles]}
-        self._allowances = {name: _allowances(one) for name, one in self._profiles.items()}
+        self._allowances = {
+            name: {formats: _allowances(one, formats) for formats in get_args(FormatSet)}
+            for name, one in self._profiles.items()
+        }
         # A profile without a model of its own stands for no model, so its name is not an alias
         # to replace; it applies to the model of that name.
         self._aliases = {name for name, profile in settings.profiles.items() if profile.model}
@@ -53,7 +57,7 @@ class Options:
             raise _bad_option("A template's name must be a string.", "template")
         if overrides:
             profile = _overridden(profile, overrides)
-        allowance = self._allowances[name][profile.mode]
+        allowance = self._allowances[name][profile.formats][profile.mode]
         own = raw if unchanged else None
         return Inbound(dialect, body, own, profile, allowance, template, deployment)
 
@@ -75,10 +79,10 @@ class Options:
         return overrides
 
 
-def _allowances(profile: Profile) -> dict[str, Allowance]:
+def _allowances(profile: Profile, formats: FormatSet) -> dict[str, Allowance]:
     """By mode. They follow the operator's profile, which a request's overrides do not change."""
     watching, checking = (
-        Allowance.of(profile.model_copy(update={"mode": mode}), Random())
+        Allowance.of(profile.model_copy(update={"mode": mode, "formats": formats}), Random())
         for mode in ("watch", "flag")
     )
     idle = Allowance()
