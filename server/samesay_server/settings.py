@@ -211,7 +211,7 @@ class Settings(BaseSettings, Profile):
 
 
 def load_settings(config: Path | None = None, **flags: object) -> Settings:
-    from_file = _read_config(config) if config else {}
+    from_file = _with_tuned_files(_read_config(config), config.parent) if config else {}
 
     class Layered(Settings):
         @classmethod
@@ -262,6 +262,18 @@ class _UniqueKeyLoader(yaml.SafeLoader):
                 raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
             seen.add(str(key.value))
         return super().construct_mapping(node, deep)
+
+
+def _with_tuned_files(keys: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """`tuned` may be the path of a file that `samesay tune` wrote. Only that key is taken."""
+    profiles = keys.get("profiles")
+    for holder in (keys, *(profiles.values() if isinstance(profiles, dict) else ())):
+        if isinstance(holder, dict) and isinstance(holder.get("tuned"), str):
+            path = folder / Path(holder["tuned"]).expanduser()
+            holder["tuned"] = _read_config(path).get("tuned")
+            if not isinstance(holder["tuned"], dict):
+                raise SamesayError(f"{path} is not a file that `samesay tune` wrote.")
+    return keys
 
 
 def _read_config(path: Path) -> dict[str, Any]:
