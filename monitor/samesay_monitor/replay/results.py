@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from samesay.answers import Reader, Reply
@@ -17,7 +18,8 @@ from samesay_monitor.replay.records import recorded_reply
 from samesay_monitor.trials import Group, Seen, Source, Trial
 
 
-def read_run(folder: Path) -> Source:
+def read_run(folder: Path, *, as_served: bool = False) -> Source:
+    """`as_served` reads a question's replies as the proxy would, which is not told its task."""
     manifest = read_manifest(folder)
     replies = Replies(folder, manifest.calls)
     stored = replies.states.count(Replies.STORED)
@@ -28,7 +30,9 @@ def read_run(folder: Path) -> Source:
         with replies.path.open("rb") as file:
             for planned, numbers in read_trials(folder, manifest):
                 records = [replies.read(file, number) for number in numbers]
-                yield _trial(planned, records, manifest.profile)
+                yield _trial(
+                    replace(planned, task=None) if as_served else planned, records, manifest.profile
+                )
 
     return Source(str(folder), trials, manifest.profile, _facts(manifest, stored))
 
