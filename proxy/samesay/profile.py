@@ -63,6 +63,11 @@ class Profile(BaseModel):
         min_length=1,
         description="How many variants are asked at once, wave by wave. The last number repeats.",
     )
+    early_stop: Literal["never", "schema", "opening"] = Field(
+        default="schema",
+        description="When a variant's tokens are capped: where a response schema proves its answer "
+        "complete, or with `opening` also where its first sentence gives the primary's answer.",
+    )
     max_calls: int = Field(
         default=20, ge=1, le=64, description="The most upstream calls that a check may lead to."
     )

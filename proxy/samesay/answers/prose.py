@@ -89,6 +89,11 @@ def is_refusal(text: str) -> bool:
     return _REFUSAL.match(text) is not None
 
 
+def may_revise(text: str) -> bool:
+    """Whether the text after an answer states one anew, or has second thoughts."""
+    return bool(_STATEMENT.search(text) or _SECOND_THOUGHT.search(text))
+
+
 def is_reasoning(before: str) -> bool:
     """Whether the text before an answer is more than a lead-in."""
     return len(before) > 200 or (

@@ -12,7 +12,9 @@ from samesay.checks.driver import run_check
 from samesay.checks.evidence import Ask, Evidence, Outcome, Reason
 from samesay.checks.policy import Conclusion, wants_variants
 from samesay.errors import HttpError
+from samesay.profile import Profile
 from samesay.relay.caller import Caller, Received, Refusal
+from samesay.relay.early_stop import EarlyStop, early_stop
 from samesay.relay.ledger import Ledger
 from samesay.relay.orders import extra_order
 from samesay.relay.prompted import Prompted
@@ -23,6 +25,8 @@ from samesay.wire.dialect import Dialect
 
 
 class Check:
+    _early_stop: EarlyStop | None = None
+
     def __init__(
         self,
         prompted: Prompted,
@@ -55,6 +59,8 @@ class Check:
                 side_effects=self._prompted.traits.side_effects,
                 replaceable=self._replaceable,
             )
+        if evidence.variants:
+            self._plan_early_stop(self._profile, evidence)
         conclusion = await run_check(self._profile, evidence, self._ask, self._grant)
         if conclusion.returned is not primary and received.body.stored:
             conclusion = await self._store_winner(conclusion)
@@ -75,7 +81,15 @@ class Check:
             audited=audited,
             outcomes=tuple(outcome for outcome in evidence.outcomes if not outcome.failure),
         )
+        self._plan_early_stop(profile, evidence)
         return self._captured(await run_check(profile, evidence, self._ask, self._grant))
+
+    def _plan_early_stop(self, profile: Profile, evidence: Evidence) -> None:
+        # Each variant and two repeats come first, so that no second try takes the place of one.
+        spare = 0 if profile.exhaustive else self._room() - len(evidence.variants) - 2
+        primary, reading = self.received[self._primary], evidence.primary.reading
+        with self._ledger.working:
+            self._early_stop = early_stop(self._prompted, self._reader, primary, reading, spare)
 
     def _second_model(self, name: str, dialect: Dialect) -> SecondModel:
         destination = self._locate(name, dialect)
@@ -123,7 +137,10 @@ class Check:
             returnable = self._replaceable and self._profile.elects and not ask.repeat
             order = extra_order(self._prompted, ask.format, returnable=returnable, stored=stored)
         try:
-            received = await self._caller.call(order)
+            if self._early_stop and not (returnable or stored):
+                received = await self._early_stop.call(self._caller, order, self._budget)
+            else:
+                received = await self._caller.call(order)
         except HttpError:
             return Outcome(ask, failure="upstream_error")
         if isinstance(received, Refusal):
@@ -132,10 +149,12 @@ class Check:
         with self._ledger.working:
             return self._outcome(ask, received, received.body.reply())
 
+    def _room(self) -> int:
+        reserved = calls_to_escalate(self._profile, replaceable=self._replaceable)
+        return self._profile.max_calls - reserved - len(self._ledger.calls)
+
     def _grant(self, asks: Sequence[Ask]) -> int:
-        room = self._profile.max_calls - len(self._ledger.calls)
-        room -= calls_to_escalate(self._profile, replaceable=self._replaceable)
-        wanted = max(min(len(asks), room), 0)
+        wanted = max(min(len(asks), self._room()), 0)
         spare = self._caller.spare_calls
         self._ledger.shed |= spare < wanted
         wanted = min(wanted, spare)

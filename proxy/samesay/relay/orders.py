@@ -1,8 +1,10 @@
 """The bodies that are sent upstream: the primary's, and each variant's."""
 
+from dataclasses import replace
+
 from samesay.relay.caller import Order
 from samesay.relay.prompted import Prompted
-from samesay.wire.dialect import Edits
+from samesay.wire.dialect import Dialect, Edits
 
 # One choice is enough for a vote, and vLLM refuses a `request_id` that is in use.
 _NOT_IN_EXTRA_CALLS = frozenset({"n", "best_of", "request_id"})
@@ -38,3 +40,10 @@ def extra_order(
     if body.get("temperature") != 0:
         added["temperature"] = 0
     return Order(body, Edits(request, added, rendering.spellings, rewritten=True), extra=True)
+
+
+def capped_order(order: Order, dialect: Dialect, tokens: int) -> Order:
+    """Under the key that the caller's own limit has, which the upstream is known to take."""
+    keys = (dialect.cap_key, "max_tokens")
+    key = next((key for key in keys if order.body.get(key)), dialect.cap_key)
+    return replace(order, edits=replace(order.edits, added=order.edits.added | {key: tokens}))

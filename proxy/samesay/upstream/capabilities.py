@@ -21,6 +21,7 @@ _NAMED_BY = {
     "logprobs": re.compile(r"logprobs"),
     "include": re.compile(r"logprobs|['\"`]include\b"),
     "temperature": re.compile(r"temperature"),
+    "max_completion_tokens": re.compile(r"max_completion_tokens"),
     "store": re.compile(r"(?:['\"`]|: )store\b"),
 }
 _LEAST_NEEDED_FIRST = ("store", "stream_options", "logprobs", "include", "temperature")
