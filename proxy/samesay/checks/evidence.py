@@ -1,6 +1,6 @@
 """What a check has seen so far."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -50,6 +50,7 @@ class Evidence:
     variants: Sequence[int] = ()
     side_effects: bool = False
     replaceable: bool = True
+    unreturnable: Collection[int | None] = ()  # variants that vote, but whose reply is never sent
     audited: bool = False
     outcomes: tuple[Outcome, ...] = ()
     gate: Gate | None = None  # a tuned one, in place of the profile's threshold and order

@@ -18,7 +18,7 @@ from samesay.checks.audit import controlled
 from samesay.checks.evidence import Ask, Evidence, Outcome, Reason
 from samesay.checks.forecast import weights_for, worth_asking
 from samesay.checks.tuned import Gate
-from samesay.formats import CANONICAL
+from samesay.formats import CANONICAL, distance
 from samesay.profile import Profile
 
 Status = Literal["consistent", "inconsistent", "noisy", "confident", "suspect", "unchecked"]
@@ -123,10 +123,15 @@ def _settled(profile: Profile, evidence: Evidence) -> bool:
     if evidence.dissenter and (not profile.elects or _noise_is_final(evidence)):
         return True
     tally = Counter(vote.answer for vote in evidence.votes)
-    winner = _winner(evidence)
-    lead = tally.pop(winner.answer) - max(tally.values(), default=0)
-    remaining = len(evidence.unasked)
-    return lead >= remaining if winner is evidence.primary else lead > remaining
+    answer = _leading_answer(evidence)
+    lead = tally.pop(answer) - max(tally.values(), default=0)
+    remaining = evidence.unasked
+    if answer == evidence.primary.answer:
+        return lead >= len(remaining)
+    # A majority is of no use until one of its replies may be returned.
+    in_hand = _winner(evidence) is not evidence.primary
+    hopeless = all(number in evidence.unreturnable for number in remaining)
+    return lead > len(remaining) if in_hand else hopeless
 
 
 def _noise_is_final(evidence: Evidence) -> bool:
@@ -135,16 +140,25 @@ def _noise_is_final(evidence: Evidence) -> bool:
     return noisy and (evidence.primary.greedy or not evidence.greedy_on_offer)
 
 
-def _winner(evidence: Evidence) -> Outcome:
-    """A vote for the commonest answer, or the primary if no answer leads."""
+def _leading_answer(evidence: Evidence) -> str | None:
+    """The commonest answer, or the primary's if none leads."""
     (answer, most), *others = Counter(vote.answer for vote in evidence.votes).most_common(2)
-    if others and others[0][1] == most:
-        return evidence.primary
+    return evidence.primary.answer if others and others[0][1] == most else answer
+
+
+def _winner(evidence: Evidence) -> Outcome:
+    """A vote for the leading answer that may be returned, or else the primary."""
+    answer = _leading_answer(evidence)
     if answer == evidence.primary.answer:
         return evidence.primary
-    # A reply tends to mirror its prompt, so the least unusual format is the safest to parse.
     agreeing = (vote for vote in evidence.votes if vote.answer == answer)
-    return min(agreeing, key=lambda vote: ((vote.ask.format or 0) ^ CANONICAL).bit_count())
+    returnable = (vote for vote in agreeing if vote.ask.format not in evidence.unreturnable)
+    # A reply tends to mirror its prompt, so the least unusual format is the safest to parse.
+    return min(
+        returnable,
+        key=lambda vote: distance(vote.ask.format or 0, CANONICAL),
+        default=evidence.primary,
+    )
 
 
 def _to_repeat(evidence: Evidence) -> list[Outcome]:

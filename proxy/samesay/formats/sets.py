@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from samesay.formats.field import FORMATS, Field
+from samesay.formats.field import CANONICAL, FORMATS, Field
 from samesay.formats.styles import STYLES, sample
 
 FormatSet = Literal["study", "wide"]
@@ -18,6 +18,13 @@ def formats_of(name: FormatSet) -> range:
 def set_of(numbers: Iterable[int]) -> FormatSet:
     """The smallest set that has them all."""
     return "study" if all(number in FORMATS for number in numbers) else "wide"
+
+
+def distance(one: int, other: int) -> int:
+    """How unlike two formats are. An added format is further off than any of the study's."""
+    added = sum(number in WIDE_FORMATS for number in {one} ^ {other})
+    bits = [CANONICAL if number in WIDE_FORMATS else number for number in (one, other)]
+    return (bits[0] ^ bits[1]).bit_count() + 4 * added
 
 
 def describe(format: int) -> str:

@@ -53,11 +53,13 @@ class Check:
             reply = received.body.reply()
             self._reader = self._prompted.reader(reply)
             primary = self._outcome(self._primary, received, reply)
+            variants = self._prompted.variants() if wants_variants(self._profile, primary) else ()
             evidence = Evidence(
                 primary,
-                self._prompted.variants() if wants_variants(self._profile, primary) else (),
+                variants,
                 side_effects=self._prompted.traits.side_effects,
                 replaceable=self._replaceable,
+                unreturnable=self._prompted.unreturnable(variants) if self._replaceable else (),
             )
         if evidence.variants:
             self._plan_early_stop(self._profile, evidence)
@@ -135,6 +137,7 @@ class Check:
     async def _ask(self, ask: Ask, *, stored: bool = False) -> Outcome:
         with self._ledger.working:
             returnable = self._replaceable and self._profile.elects and not ask.repeat
+            returnable = returnable and self._prompted.returnable(ask.format)
             order = extra_order(self._prompted, ask.format, returnable=returnable, stored=stored)
         try:
             if self._early_stop and not (returnable or stored):

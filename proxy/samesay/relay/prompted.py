@@ -1,6 +1,6 @@
 """A request body together with its prompt, which can be written in any format."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
@@ -67,6 +67,9 @@ class Prompted:
     def returnable(self, number: int | None) -> bool:
         """Whether a reply to this format is sure to parse as the primary's: replies mirror."""
         return number is None or number not in WIDE_FORMATS or self._wide.moves_only_edges(number)
+
+    def unreturnable(self, numbers: Iterable[int]) -> list[int]:
+        return [number for number in numbers if not self.returnable(number)]
 
     @property
     def primary_format(self) -> int | None:
