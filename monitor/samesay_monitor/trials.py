@@ -1,9 +1,10 @@
 """What was asked and answered for each item: where runs and recorded files meet the report."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from samesay.answers import AnswerRule, Reading
+from samesay.formats import FormatSet, formats_of
 from samesay.profile import Profile
 from samesay.wire.dialect import Usage
 
@@ -45,6 +46,13 @@ class Trial:
     referenced: Mapping[int, Seen] = field(default_factory=dict)  # with a Reference field
     samples: Mapping[int, Sequence[Seen]] = field(default_factory=dict)  # for self-consistency
     prompt: Callable[[int], str] | None = None  # the text in a format, made on demand
+    format_set: FormatSet = "study"
+    unreturnable: Collection[int] = ()  # formats that vote, but whose reply the proxy never sends
+
+    @property
+    def numbers(self) -> range:
+        """The formats that it has if none is lacking."""
+        return formats_of(self.format_set)
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
-from typing import Any, overload
+from typing import Any, get_args, overload
 
-from samesay.formats import CANONICAL, FORMATS
+from samesay.formats import CANONICAL, FormatSet, formats_of
 from samesay.profile import Profile
 from samesay.relay.prompted import Prompted
 from samesay.wire.chat import CHAT
@@ -28,17 +28,32 @@ def canonicalize(prompt: str | _Messages, *, stop: _Strings = None, labels: _Str
 
 
 @overload
-def variants(prompt: str, *, stop: _Strings = None, labels: _Strings = None) -> list[str]: ...
+def variants(
+    prompt: str, *, stop: _Strings = None, labels: _Strings = None, formats: FormatSet = "study"
+) -> list[str]: ...
 @overload
 def variants(
-    prompt: _Messages, *, stop: _Strings = None, labels: _Strings = None
+    prompt: _Messages,
+    *,
+    stop: _Strings = None,
+    labels: _Strings = None,
+    formats: FormatSet = "study",
 ) -> list[list[dict[str, Any]]]: ...
-def variants(prompt: str | _Messages, *, stop: _Strings = None, labels: _Strings = None) -> Any:
-    """The prompt in each of the eight formats, by format number. Number 4 is canonical.
+def variants(
+    prompt: str | _Messages,
+    *,
+    stop: _Strings = None,
+    labels: _Strings = None,
+    formats: FormatSet = "study",
+) -> Any:
+    """The prompt in each format of a set, by number: 8 in `study`, 16 in `wide`. 4 is canonical.
 
-    Of several messages, only the last that has fields is varied. The rest is as `canonicalize`.
+    Of several messages, only the last that has fields is varied. The formats that `wide` adds
+    vary the last that is not an assistant's or a tool's. The rest is as `canonicalize`.
     """
-    return _render(prompt, FORMATS, stop, labels)
+    if formats not in get_args(FormatSet):
+        raise ValueError(f"formats must be 'study' or 'wide', not {formats!r}")
+    return _render(prompt, formats_of(formats), stop, labels)
 
 
 def _render(

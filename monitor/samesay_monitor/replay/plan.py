@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from pydantic import BaseModel, ConfigDict
 
 from samesay.answers import Reader, Reply, detect
-from samesay.formats import CANONICAL
+from samesay.formats import CANONICAL, FormatSet
 from samesay.profile import Profile
 from samesay.relay.caller import Order
 from samesay.relay.orders import extra_order
@@ -19,7 +19,7 @@ from samesay_monitor.trials import task_rule
 
 AS_WRITTEN = "as-written"
 
-_STUDY_PROFILE = Profile(labels=LABELS)
+_STUDY_PROFILES = {name: Profile(labels=LABELS, formats=name) for name in get_args(FormatSet)}
 
 
 class Recipe(BaseModel):
@@ -38,6 +38,7 @@ class Recipe(BaseModel):
     max_tokens: int | None = None
     labels: tuple[str, ...] | None = None
     vary: Literal["last", "all"] = "last"
+    formats: FormatSet = "study"
 
 
 class Call(NamedTuple):
@@ -64,6 +65,7 @@ class PlannedTrial:
     # For each format, the one that is asked in its place, since it writes the same prompt.
     asked_as: Sequence[int] = ()
     sent_as: int | None = CANONICAL  # the format of a logged request; None if it is in none
+    unreturnable: Sequence[int] = ()  # the formats whose reply `vote` would not return
 
     @property
     def distinct(self) -> list[int]:
@@ -81,7 +83,8 @@ class PlannedTrial:
 
     def prompted(self, profile: Profile, *, referenced: bool = False) -> Prompted:
         request = self.reference_request if referenced and self.reference_request else self.request
-        return Prompted(DIALECTS[self.route], request, _STUDY_PROFILE if self.task else profile)
+        own = _STUDY_PROFILES[profile.formats] if self.task else profile
+        return Prompted(DIALECTS[self.route], request, own)
 
     def reader(self, first: Reply, profile: Profile) -> Reader:
         if self.task:

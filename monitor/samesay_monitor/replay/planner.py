@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from samesay.errors import SamesayError
-from samesay.formats import CANONICAL, FORMATS
+from samesay.formats import CANONICAL, formats_of
 from samesay.profile import Profile
 from samesay.wire.chat import CHAT
 from samesay.wire.codec import Json, as_text
@@ -150,13 +150,15 @@ class Planner:
 
     def _with_formats(self, trial: PlannedTrial) -> PlannedTrial:
         prompted = trial.prompted(self.profile)
-        varied = FORMATS if prompted.can_vary else ()
+        numbers = formats_of(self.recipe.formats)
+        varied = numbers if prompted.can_vary else ()
         first_to_write = {tuple(prompted.texts(CANONICAL)): CANONICAL}
         asked_as = [first_to_write.setdefault(tuple(prompted.texts(n)), n) for n in varied]
         return replace(
             trial,
             samples=self.recipe.samples,
-            asked_as=asked_as or [CANONICAL for _ in FORMATS],
+            asked_as=asked_as or [CANONICAL for _ in numbers],
+            unreturnable=prompted.unreturnable(varied),
             sent_as=CANONICAL if trial.task else first_to_write.get(tuple(prompted.texts(None))),
         )
 

@@ -85,6 +85,8 @@ def _trial(planned: PlannedTrial, records: Sequence[Json | None], profile: Profi
         referenced={n: one(Call("reference", a)) for n, a in asked if planned.reference_request},
         samples={number: seen[Call("sample", alias)] for number, alias in asked if planned.samples},
         prompt=lambda number: "\n\n".join(planned.prompted(profile).texts(number)),
+        format_set=profile.formats,
+        unreturnable=planned.unreturnable,
     )
 
 

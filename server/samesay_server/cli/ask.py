@@ -16,6 +16,7 @@ from samesay.wire.chat import CHAT
 from samesay.wire.codec import Json
 from samesay_server.cli.common import (
     ConfigOption,
+    FormatsOption,
     ModelOption,
     UpstreamOption,
     client_key,
@@ -31,7 +32,7 @@ _MEANINGS = {
     "noisy": "the answer changed with no change of format",
 }
 _REASONS = {
-    "no_fields": "the prompt has no line such as `Question: ...` to vary",
+    "no_fields": "the prompt has no line such as `Question: ...` to vary. Try --formats wide",
     "free_text": "the replies are free text, which is not compared",
     "unparsed": "a reply held no answer that could be read",
 }
@@ -43,12 +44,13 @@ def ask(
     max_tokens: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="The longest reply.")
     ] = None,
+    formats: FormatsOption = None,
     upstream: UpstreamOption = None,
     model: ModelOption = None,
     config: ConfigOption = None,
 ) -> None:
     """Ask one prompt in every format, and show the answers as a table."""
-    settings = load_settings(config, upstream=upstream, model=model)
+    settings = load_settings(config, upstream=upstream, model=model, formats=formats)
     settings = settings.for_model(settings.model)
     text = sys.stdin.read().removesuffix("\n") if prompt == "-" else prompt
     if not text.strip():

@@ -32,6 +32,12 @@ StoreOption = Annotated[
         metavar="PATH_OR_URL", help="An SQLite file (samesay.db), a postgresql:// URL, or off."
     ),
 ]
+FormatsOption = Annotated[
+    str | None,
+    typer.Option(
+        "--formats", metavar="SET", help="study (the default), or wide, which varies any prompt."
+    ),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 # Control characters would steer the terminal, and a lone surrogate cannot be printed.

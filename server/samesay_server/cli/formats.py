@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from difflib import Iterator, SequenceMatcher
 from pathlib import Path
 from typing import Annotated
 
@@ -9,14 +10,14 @@ import typer
 from rich.console import Console
 
 from samesay.errors import SamesayError
-from samesay.formats import CANONICAL, FORMATS, describe
+from samesay.formats import CANONICAL, describe, formats_of
 from samesay.relay.prompted import Prompted
 from samesay_monitor.datasets.lines import InputError, json_lines
 from samesay_monitor.datasets.requests import request_in
-from samesay_server.cli.common import ConfigOption, JsonOption, console, printable
+from samesay_server.cli.common import ConfigOption, FormatsOption, JsonOption, console, printable
 from samesay_server.settings import load_settings
 
-_SHOWN = 100  # characters of a line: only its start ever changes
+_SHOWN = 50  # characters at each end of a line: only those ever change
 
 
 def formats(
@@ -24,12 +25,13 @@ def formats(
         Path, typer.Argument(help="One request body a line, or OpenAI batch JSONL; - for stdin.")
     ],
     as_json: JsonOption = False,
+    format_set: FormatsOption = None,
     config: ConfigOption = None,
 ) -> None:
     """Show how each request would be rewritten. No model is called."""
-    profile = load_settings(config).profile()
+    profile = load_settings(config, formats=format_set).profile()
     output = console()
-    total = with_fields = 0
+    total = varied = 0
     for line, row in json_lines(file):
         request = request_in(row)
         if request is None:
@@ -38,10 +40,10 @@ def formats(
             )
         prompted = Prompted(*request, profile)
         total += 1
-        with_fields += prompted.can_vary
+        varied += bool(prompted.variants(every=True))
         if as_json:
             key = prompted.dialect.prompt_key
-            variants = [prompted.render(number).body[key] for number in FORMATS]
+            variants = [prompted.render(number).body[key] for number in formats_of(profile.formats)]
             print(json.dumps({"canonical": variants[CANONICAL], "variants": variants}))
         else:
             name = printable(str(row.get("id", row.get("custom_id", ""))))
@@ -49,14 +51,15 @@ def formats(
     if not total:
         raise SamesayError(f"{file} holds no requests.")
     if not as_json:
-        output.print(f"{with_fields} of {total} requests have a field ({with_fields / total:.0%}).")
+        what = "a field" if profile.formats == "study" else "a variant in the wide set"
+        output.print(f"{varied} of {total} requests have {what} ({varied / total:.0%}).")
 
 
 def _show(output: Console, name: str, prompted: Prompted) -> None:
     canonical = prompted.texts(CANONICAL)
     output.print(name + ("" if prompted.can_vary else ": no field to vary"), style="bold")
     _show_diff(output, "canonical", prompted.texts(None), canonical)
-    for number in FORMATS:
+    for number in formats_of(prompted.profile.formats):
         _show_diff(
             output, f'format {number} "{describe(number)}"', canonical, prompted.texts(number)
         )
@@ -64,17 +67,27 @@ def _show(output: Console, name: str, prompted: Prompted) -> None:
 
 
 def _show_diff(output: Console, title: str, before: Sequence[str], after: Sequence[str]) -> None:
-    # A rewrite never adds or removes a line, so the two sides pair up.
-    pairs = zip("\n".join(before).splitlines(), "\n".join(after).splitlines(), strict=True)
-    if changes := [(old, new) for old, new in pairs if old != new]:
+    if changes := list(_changes("\n".join(before).split("\n"), "\n".join(after).split("\n"))):
         output.print(f"@@ {title} @@", style="cyan")
-    for old, new in changes:
-        output.print("-" + _visible(old), style="red", soft_wrap=True)
-        output.print("+" + _visible(new), style="green", soft_wrap=True)
+    for sign, line in changes:
+        output.print(sign + _visible(line), style="red" if sign == "-" else "green", soft_wrap=True)
+
+
+def _changes(old: list[str], new: list[str]) -> Iterator[tuple[str, str]]:
+    for kind, start, end, first, last in SequenceMatcher(None, old, new).get_opcodes():
+        if kind == "equal":
+            continue
+        removed, added = old[start:end], new[first:last]
+        if len(removed) == len(added):  # each line beside what it became
+            for one, other in zip(removed, added, strict=True):
+                yield from (("-", one), ("+", other)) if one != other else ()
+        else:
+            yield from (("-", line) for line in removed)
+            yield from (("+", line) for line in added)
 
 
 def _visible(line: str) -> str:
-    if len(line) > _SHOWN:
-        return printable(line[:_SHOWN]) + "…"
+    line = line.removesuffix("\r")
     text = line.rstrip(" \t")
-    return printable(text) + "·" * (len(line) - len(text))
+    shown = text if len(text) <= 2 * _SHOWN else f"{text[:_SHOWN]}…{text[-_SHOWN:]}"
+    return printable(shown) + "·" * (len(line) - len(text))

@@ -28,6 +28,7 @@ from samesay_monitor.replay.start import open_run
 from samesay_monitor.replay.study import Strategy
 from samesay_server.cli.common import (
     ConfigOption,
+    FormatsOption,
     UpstreamOption,
     client_key,
     printable,
@@ -63,6 +64,7 @@ def replay(
     strategy: Annotated[
         list[Strategy] | None, typer.Option(help="For question sets (zero-shot). Repeatable.")
     ] = None,
+    formats: FormatsOption = None,
     mitigation: Annotated[
         list[Mitigation] | None,
         typer.Option(
@@ -98,7 +100,7 @@ def replay(
     config: ConfigOption = None,
 ) -> None:
     """Ask every item in every format, store the replies, and report."""
-    settings = load_settings(config, upstream=upstream)
+    settings = load_settings(config, upstream=upstream, formats=formats)
     if ray:
         require_ray()
     datasets = dataset_names(files or [EXAMPLE])
@@ -119,6 +121,7 @@ def replay(
         max_tokens=max_tokens,
         labels=settings.labels,
         vary=settings.vary,
+        formats=settings.formats,
     )
     default_model = partial(_only_model, settings)
     planner = Planner(recipe, settings.profile(), datasets, demos, local, default_model)

@@ -9,6 +9,7 @@ import typer
 
 from samesay_server.cli.common import (
     ConfigOption,
+    FormatsOption,
     ModelOption,
     StoreOption,
     UpstreamOption,
@@ -26,6 +27,7 @@ def serve(
         str | None,
         typer.Option(metavar="M", help="relay, score (the default), watch, flag or vote."),
     ] = None,
+    formats: FormatsOption = None,
     budget: Annotated[
         float | None,
         typer.Option(
@@ -56,7 +58,14 @@ def serve(
 
     flags = {"mode": mode, "engine": engine, "host": host, "port": port, "workers": workers}
     settings = load_settings(
-        config, upstream=upstream, model=model, budget=budget, store=store, capture=capture, **flags
+        config,
+        upstream=upstream,
+        model=model,
+        formats=formats,
+        budget=budget,
+        store=store,
+        capture=capture,
+        **flags,
     )
     for name in unknown_variables():
         print(f"samesay: {name} is not a setting, and is ignored.", file=sys.stderr)
