@@ -5,7 +5,7 @@ from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
-from samesay.checks.policy import Conclusion, Status
+from samesay.checks.policy import Action, Conclusion, Status
 from samesay.relay.ledger import Call, Ledger
 from samesay_monitor.template_metrics import TemplateMetrics
 
@@ -51,6 +51,11 @@ class Metrics:
             "reason",
         )
         self._replaced = counter("replaced_replies_total", "Primary replies that a vote overruled.")
+        self._actions = counter(
+            "actions_total",
+            "What `on_inconsistent` did: escalated, rejected, or kept if it could not escalate.",
+            "action",
+        )
         self._calls = counter(
             "upstream_calls_total",
             "Upstream calls by kind (primary, extra) and result (ok, error, interrupted, "
@@ -64,6 +69,11 @@ class Metrics:
             "completion).",
             "kind",
             "type",
+        )
+        self._cached = counter(
+            "upstream_cached_tokens_total",
+            "Prompt tokens that the upstream reported as read from its cache, by kind.",
+            "kind",
         )
         self._shed = counter(
             "shed_checks_total",
@@ -101,6 +111,8 @@ class Metrics:
         # A series that starts at zero lets `rate` see its first increase.
         for status in get_args(Status):
             self._verdicts.labels(status)
+        for action in get_args(Action):
+            self._actions.labels(action)
         for result in ("written", "queue_full", "error"):
             self._stored.labels(result)
 
@@ -116,6 +128,8 @@ class Metrics:
             self._calls.labels(kind, call.result).inc()
             self._tokens.labels(kind, "prompt").inc(call.usage.prompt_tokens)
             self._tokens.labels(kind, "completion").inc(call.usage.completion_tokens)
+            if call.usage.cached_tokens is not None:
+                self._cached.labels(kind).inc(call.usage.cached_tokens)
 
     def record_stored(self, result: str, verdicts: int) -> None:
         self._stored.labels(result).inc(verdicts)
@@ -135,7 +149,9 @@ class Metrics:
         self._verdicts.labels(conclusion.status).inc()
         if conclusion.reason:
             self._reasons.labels(conclusion.reason).inc()
-        if conclusion.returned is not conclusion.evidence.primary:
+        if conclusion.action:
+            self._actions.labels(conclusion.action).inc()
+        elif conclusion.returned is not conclusion.evidence.primary:
             self._replaced.inc()
         if (confidence := conclusion.returned.reading.confidence) is not None:
             self._confidence.observe(confidence)

@@ -37,6 +37,7 @@ Override = Literal[
     "profile",
     "mode",
     "template",
+    "on_inconsistent",
     "exhaustive",
     "formats",
     "canonicalize",

@@ -23,6 +23,8 @@ def verdict_object(check_id: str, conclusion: Conclusion, calls: int, usage: Usa
             "completion_tokens": usage.completion_tokens,
         },
     }
+    if usage.cached_tokens is not None:
+        verdict["usage"]["cached_tokens"] = usage.cached_tokens
     if conclusion.action:
         verdict["action"] = conclusion.action
     return verdict

@@ -74,11 +74,14 @@ class Ledger:
 
     def summary(self) -> Json:
         """For the log."""
-        return {
+        fields: Json = {
             "status": self.conclusion and self.conclusion.status,
             "reason": self.conclusion and self.conclusion.reason,
             "calls": [call.result for call in self.calls],
         }
+        if self.conclusion and self.conclusion.action:
+            fields["action"] = self.conclusion.action
+        return fields
 
     def open_call(self, *, extra: bool) -> Call:
         self.calls.append(Call(extra))

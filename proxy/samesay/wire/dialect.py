@@ -66,19 +66,25 @@ class Edits:
 class Usage:
     prompt_tokens: int = 0
     completion_tokens: int = 0
+    cached_tokens: int | None = None  # of the prompt's; None where the upstream does not say
 
     @classmethod
     def of(cls, body: Json) -> "Usage":
         usage = as_object(body.get("usage"))
+        details = usage.get("prompt_tokens_details") or usage.get("input_tokens_details")
+        cached = as_object(details).get("cached_tokens") if details else None
         return cls(
             as_count(usage.get("prompt_tokens", usage.get("input_tokens"))),
             as_count(usage.get("completion_tokens", usage.get("output_tokens"))),
+            None if cached is None else as_count(cached),
         )
 
     def __add__(self, other: "Usage") -> "Usage":
+        ours, theirs = self.cached_tokens, other.cached_tokens
         return Usage(
             self.prompt_tokens + other.prompt_tokens,
             self.completion_tokens + other.completion_tokens,
+            theirs if ours is None else ours + (theirs or 0),
         )
 
 

@@ -95,6 +95,9 @@ def _overridden(profile: Profile, overrides: Json) -> Profile:
     except ValidationError as error:
         key = str(error.errors()[0]["loc"][0])
         raise _bad_option(f"Bad samesay option: {explain(error)}.", key) from None
+    if changed.on_inconsistent == "escalate" and profile.on_inconsistent != "escalate":
+        message = "Only a profile can escalate. A request may choose 'keep' or 'reject'."
+        raise _bad_option(message, "on_inconsistent")
     caps = {key: min(getattr(profile, key), getattr(changed, key)) for key in _CAPPED}
     return changed.model_copy(update=caps)
 

@@ -79,9 +79,11 @@ def _meant_by(settings: Settings, name: str) -> str:
 
 def check_second_models(settings: Settings) -> None:
     """Refuses a name that no call could reach. What an upstream really serves shows only later."""
-    if settings.upstream:
-        return
     for profile in map(settings.profile, [None, *settings.profiles]):
+        if profile.on_inconsistent == "escalate" and not profile.escalate_to:
+            raise SamesayError("`on_inconsistent: escalate` needs a model's name in `escalate_to`.")
+        if settings.upstream:  # it takes any name
+            continue
         for key, name in profile.second_models.items():
             model = _meant_by(settings, name)
             if settings.upstreams:
