@@ -4,7 +4,6 @@ from collections import Counter
 
 import numpy as np
 
-from samesay.formats import FORMATS
 from samesay_monitor.intervals import TAIL
 from samesay_monitor.report.estimates import Estimate, Mean, resamples, unseen_share
 from samesay_monitor.report.scores import is_right
@@ -14,7 +13,7 @@ Marks = tuple[bool | None, ...]  # right or wrong in each format
 
 
 def marks_of(trial: Trial) -> Marks:
-    return tuple(is_right(trial.formats.get(number), trial.gold) for number in FORMATS)
+    return tuple(is_right(trial.formats.get(number), trial.gold) for number in trial.numbers)
 
 
 class AccuracyTally:
@@ -23,6 +22,11 @@ class AccuracyTally:
 
     def add(self, marks: Marks) -> None:
         self._marks[marks] += 1
+
+    @property
+    def numbers(self) -> range:
+        """The items of one tally are of one set of formats."""
+        return range(len(next(iter(self._marks), ())))
 
     def in_format(self, number: int) -> Estimate | None:
         mean = Mean()
@@ -36,7 +40,7 @@ class AccuracyTally:
         Noise alone widens a range, so its own percentiles would never reach zero. The interval
         uses the range of each resample's errors, which bounds the error of the range.
         """
-        asked = [n for n in FORMATS if any(marks[n] is not None for marks in self._marks)]
+        asked = [n for n in self.numbers if any(marks[n] is not None for marks in self._marks)]
         whole = [marks for marks in self._marks if all(marks[n] is not None for n in asked)]
         if len(asked) < 2 or not whole:
             return None

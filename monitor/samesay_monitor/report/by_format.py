@@ -14,6 +14,7 @@ from samesay_monitor.trials import Trial
 ELEMENTS = ((INDENT, "leading space"), (CAPITALS, "capitals"), (SPACE, "space after the colon"))
 
 Pair = tuple[int, int]
+# Each format that `wide` adds changes several elements at once, so none of those can be singled out.
 _PAIRS = tuple(combinations(FORMATS, 2))
 _APART_BY = tuple(tuple((a, b) for a, b in _PAIRS if a ^ b == bit) for bit, _ in ELEMENTS)
 
@@ -41,11 +42,11 @@ class ElementFigures:
 
 def compared_pairs(trial: Trial) -> dict[Pair, bool]:
     """Whether the answers agree, for each pair of formats with two prompts and two answers."""
-    seen = [trial.formats.get(number) for number in FORMATS]
+    seen = [trial.formats.get(number) for number in trial.numbers]
     answers = list(map(answer_of, seen))
     return {
         (a, b): answers[a] == answers[b]
-        for a, b in _PAIRS
+        for a, b in combinations(trial.numbers, 2)
         if answers[a] is not None and answers[b] is not None and seen[a] is not seen[b]
     }
 
@@ -120,7 +121,8 @@ class FormatTally:
     def agreement(self) -> list[list[float | None]]:
         """Pairwise consistency by format number, both ways. None where nothing was compared."""
         shares = {pair: 1 - self._disagreed[pair] / n for pair, n in self._compared.items()}
-        return [[shares.get((min(a, b), max(a, b))) for b in FORMATS] for a in FORMATS]
+        numbers = self.accuracy.numbers
+        return [[shares.get((min(a, b), max(a, b))) for b in numbers] for a in numbers]
 
     def elements(self) -> list[ElementFigures]:
         named = zip(self._elements, ELEMENTS, strict=True)

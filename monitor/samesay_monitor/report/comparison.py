@@ -9,6 +9,7 @@ from functools import partial
 from typing import TextIO
 
 from samesay.errors import SamesayError
+from samesay.formats import FormatSet
 from samesay_monitor.report.estimates import Estimate, Mean
 from samesay_monitor.report.flips import Sample
 from samesay_monitor.report.pairing import Entry, Shelf, paired_groups, paired_items, shelve
@@ -39,7 +40,7 @@ class Counts:
     became_consistent: int = 0
     became_inconsistent: int = 0
     became_unchecked: int = 0
-    # The items that have eight answers to compare, in each run.
+    # The items that have an answer in every format, in each run.
     complete_before: int = 0
     complete_after: int = 0
 
@@ -85,6 +86,7 @@ class Strict:
 class Comparison:
     before: str
     after: str
+    format_set: FormatSet
     pairs: list[GroupComparison]
     # The groups that have no counterpart.
     only_before: list[Unpaired]
@@ -96,6 +98,12 @@ def compare_runs(before: Source, after: Source, out: TextIO | None = None) -> Co
     """Every changed item is written to `out`, if that is given."""
     with closing(sqlite3.connect("")) as database:  # a temporary file
         old, new = shelve(database, "earlier", before), shelve(database, "later", after)
+        if old.sizes and new.sizes and old.format_set != new.format_set:
+            raise SamesayError(
+                f"{before.name} has the {old.format_set} set of formats, and {after.name} the "
+                f"{new.format_set} set. More formats find more flips, so the two do not compare. "
+                "Replay both with the same --formats."
+            )
         pairs = [
             _compare(groups, paired_items(database, old, new, groups), old, new, out)
             for groups in paired_groups(old.sizes, new.sizes)
@@ -113,7 +121,7 @@ def compare_runs(before: Source, after: Source, out: TextIO | None = None) -> Co
         Strict(group, strict_consistency(standings), standings["incomplete"])
         for group, standings in sorted(new.standings.items())
     ]
-    return Comparison(before.name, after.name, pairs, *alone, strict)
+    return Comparison(before.name, after.name, new.format_set, pairs, *alone, strict)
 
 
 def _unpaired(shelf: Shelf, paired: list[Group]) -> list[Unpaired]:

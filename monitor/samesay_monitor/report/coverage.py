@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from samesay.formats import FORMATS
 from samesay_monitor.report.scores import Score, is_free_text, is_unparsed
 from samesay_monitor.trials import Seen, Trial
 
@@ -32,7 +31,7 @@ class Coverage:
 
     def add(self, trial: Trial, replies: Mapping[int, Seen], item: Score) -> None:
         self._add_calls(trial, replies)
-        self.items_lacking_formats += len(trial.formats) < len(FORMATS)
+        self.items_lacking_formats += len(trial.formats) < len(trial.numbers)
         if item.setwise is not None:
             self.checked_items += 1
             self.inconsistent_items += not item.setwise

@@ -5,10 +5,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from samesay.formats import CANONICAL, FORMATS, describe
+from samesay.formats import CANONICAL, WIDE_FORMATS, describe, distance
 from samesay_monitor.report.by_format import ELEMENTS, Pair
 from samesay_monitor.report.scores import answer_of, differ
 from samesay_monitor.trials import Trial
+from samesay_monitor.unlike_lines import unlike_lines
 
 SAMPLE_SIZE = 30
 _MAX_LINES = 40
@@ -57,16 +58,14 @@ class Flip:
 
 
 def answers_by_format(trial: Trial) -> list[str | None]:
-    return [answer_of(trial.formats.get(number)) for number in FORMATS]
+    return [answer_of(trial.formats.get(number)) for number in trial.numbers]
 
 
 def smallest_flip(trial: Trial, pairs: Mapping[Pair, bool]) -> Flip:
     """The fewest elements changed, starting as near the canonical format as can be."""
     flips = [way for pair, agree in pairs.items() if not agree for way in (pair, pair[::-1])]
-    start, end = min(flips, key=lambda way: (_apart(*way), _apart(way[0], CANONICAL), way))
-    change = [
-        ("add " if end & bit else "drop ") + name for bit, name in ELEMENTS if (start ^ end) & bit
-    ]
+    start, end = min(flips, key=lambda way: (distance(*way), distance(way[0], CANONICAL), way))
+    change = _change(start, end)
     prompts = _excerpts(*map(trial.prompt or describe, (start, end)))
     before, after = (
         Side(number, answer_of(trial.formats[number]), prompt, clip(trial.formats[number].text))
@@ -76,14 +75,18 @@ def smallest_flip(trial: Trial, pairs: Mapping[Pair, bool]) -> Flip:
     return Flip(trial.id, trial.gold, answers_by_format(trial), change, before, after, noisy)
 
 
-def _apart(one: int, other: int) -> int:
-    return (one ^ other).bit_count()
+def _change(start: int, end: int) -> list[str]:
+    if start in WIDE_FORMATS or end in WIDE_FORMATS:
+        return [f"layout of format {start} to {end}"]
+    return [
+        ("add " if end & bit else "drop ") + name for bit, name in ELEMENTS if (start ^ end) & bit
+    ]
 
 
 def _excerpts(one: str, other: str) -> tuple[str, str]:
-    """Of a long prompt, the last lines that show a difference. A format adds no line."""
+    """Of a long prompt, the last lines that show a difference."""
     first, second = one.split("\n"), other.split("\n")
-    changed = [at for at, (a, b) in enumerate(zip(first, second, strict=False)) if a != b]
+    changed = [at for at, unlike in enumerate(unlike_lines(second, first)) if unlike]
     end = max(changed, default=0) + _MAX_LINES // 4
     start = max(0, min(end, len(first)) - _MAX_LINES)
     end = start + _MAX_LINES

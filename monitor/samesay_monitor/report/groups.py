@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from samesay.formats import CANONICAL
+from samesay.formats import CANONICAL, FormatSet
 from samesay_monitor.report.accuracy import marks_of
 from samesay_monitor.report.by_format import (
     ElementFigures,
@@ -39,6 +39,7 @@ from samesay_monitor.trials import Group, Trial
 @dataclass(frozen=True, slots=True)
 class GroupReport:
     group: Group
+    format_set: FormatSet
     items: int
     coverage: Coverage
     scores: Scores
@@ -75,8 +76,9 @@ class Digest(NamedTuple):
 
 
 class GroupTally:
-    def __init__(self, group: Group, vote: Vote) -> None:
+    def __init__(self, group: Group, format_set: FormatSet, vote: Vote) -> None:
         self.group = group
+        self._format_set = format_set
         self._coverage = Coverage()
         self._scores = ScoreTally()
         self._standings: Counter[Standing] = Counter()
@@ -134,6 +136,7 @@ class GroupTally:
         accuracy, chance = scores.accuracy, self._guessing.chance()
         return GroupReport(
             group=self.group,
+            format_set=self._format_set,
             items=self._scores.items,
             coverage=self._coverage,
             scores=scores,

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
-from samesay.formats import CANONICAL
+from samesay.formats import CANONICAL, WIDE_FORMATS
 from samesay_monitor.report.estimates import Average, Estimate
 from samesay_monitor.report.scores import PairedTally, Score, Scores, score
 from samesay_monitor.report.vote import Served, Vote
@@ -40,9 +40,9 @@ class _Tally:
     def __init__(self) -> None:
         self.paired, self.calls, self.tokens = PairedTally(), Average(), Average()
 
-    def result(self, name: Name) -> Mitigation:
+    def result(self, name: Name, *, wide: bool) -> Mitigation:
         paired = self.paired.result()
-        scores, certain = paired.after, name == "canonicalize"
+        scores, certain = paired.after, name == "canonicalize" and not wide
         if certain and scores.setwise:
             one = Estimate(1.0, 1.0, 1.0, scores.setwise.items, "by_construction")
             scores = replace(scores, pairwise=one, setwise=one)
@@ -60,10 +60,11 @@ class MitigationTally:
     def __init__(self, vote: Vote) -> None:
         self._vote = vote
         self._tallies = {name: _Tally() for name in get_args(Name)}
-        self._gate_was_used = False
+        self._gate_was_used = self._wide = False
 
     def add(self, trial: Trial, replies: Mapping[int, Seen], baseline: Score) -> None:
         """Each of `replies` stands for one request, which reached the proxy in that format."""
+        self._wide = trial.format_set == "wide"
         for name, served in self._serve(trial, replies).items():
             if served:
                 calls = [seen for request in served for seen in request.calls]
@@ -78,7 +79,7 @@ class MitigationTally:
         tally.tokens.add(tokens)
 
     def _serve(self, trial: Trial, replies: Mapping[int, Seen]) -> dict[Name, list[Served]]:
-        voted = list(self._vote.each_as_primary(replies, trial.control))
+        voted = list(self._vote.each_as_primary(replies, trial.control, trial.unreturnable))
         gated = [
             _once(primary) if len(vote.calls) > 1 and self._vote.cleared(primary) else vote
             for primary, vote in zip(replies.values(), voted, strict=True)
@@ -93,14 +94,17 @@ class MitigationTally:
             "self_consistency": list(map(_majority, sampled)) if all(map(_whole, sampled)) else [],
             "format_vote": voted,
             "gated_format_vote": gated,
+            # It undoes the study's formats, and none of those that `wide` adds.
             "canonicalize": (
-                [_once(canonical)] * len(replies) if canonical and not canonical.failed else []
+                [_once(seen if n in WIDE_FORMATS else canonical) for n, seen in replies.items()]
+                if canonical and not canonical.failed
+                else []
             ),
         }
 
     def result(self) -> list[Mitigation]:
         return [
-            tally.result(name)
+            tally.result(name, wide=self._wide)
             for name, tally in self._tallies.items()
             if tally.paired.items and (name != "gated_format_vote" or self._gate_was_used)
         ]

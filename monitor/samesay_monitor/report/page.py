@@ -2,7 +2,6 @@
 
 import re
 from base64 import b64encode
-from itertools import zip_longest
 from typing import NamedTuple
 
 import jinja2
@@ -11,8 +10,9 @@ from samesay.formats import describe
 from samesay_monitor.report import sections, tables
 from samesay_monitor.report.plots import group_plots
 from samesay_monitor.report.summary import Report, title
+from samesay_monitor.unlike_lines import spaces_shown, unlike_lines
 
-# A line up to the first character of its value: all that a format can change.
+# A line up to the first character of its value: all that a format changes in most fields.
 _OPENING = re.compile(r"[^:：]*[:：] *")
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -25,14 +25,15 @@ class Line(NamedTuple):
 def marked_lines(prompt: str, other: str) -> list[Line]:
     lines = prompt.split("\n")
     return [
-        _marked(line) if line != theirs else Line("", line)
-        for line, theirs in zip_longest(lines, other.split("\n")[: len(lines)])
+        _marked(line) if unlike else Line("", line)
+        for line, unlike in zip(lines, unlike_lines(lines, other.split("\n")), strict=True)
     ]
 
 
 def _marked(line: str) -> Line:
-    end = match.end() if (match := _OPENING.match(line)) else len(line)
-    return Line(line[:end].replace(" ", "·"), line[end:])
+    if opening := _OPENING.match(line):
+        return Line(opening[0].replace(" ", "·"), line[opening.end() :])
+    return Line(spaces_shown(line, "·"), "")
 
 
 def render(report: Report) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import NamedTuple
 
-from samesay.formats import CANONICAL
+from samesay.formats import CANONICAL, FormatSet
 from samesay_monitor.report.scores import Score, replied, score
 from samesay_monitor.report.strict import Standing, standing
 from samesay_monitor.trials import Group, Source, Trial
@@ -29,6 +29,7 @@ class Shelf:
     """One run's items."""
 
     table: str
+    format_set: FormatSet = "study"
     numbers: dict[Group, int] = field(default_factory=dict)
     sizes: Counter[Group] = field(default_factory=Counter)
     standings: defaultdict[Group, Counter[Standing]] = field(
@@ -42,6 +43,7 @@ def shelve(database: sqlite3.Connection, table: str, source: Source) -> Shelf:
     def rows() -> Iterator[tuple[int, str, str]]:
         for trial in source.trials():
             entry = _entry(trial)
+            shelf.format_set = trial.format_set
             shelf.sizes[trial.group] += 1
             shelf.standings[trial.group][entry.standing] += 1
             number = shelf.numbers.setdefault(trial.group, len(shelf.numbers))

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from samesay.formats import CANONICAL, FORMATS, describe
+from samesay.formats import CANONICAL, FORMATS, describe, formats_of
 from samesay_monitor.report.estimates import Estimate
 from samesay_monitor.report.groups import GroupReport
 from samesay_monitor.report.sections import band_name, mitigation_name
@@ -49,7 +49,8 @@ def _svg(draw: Callable[[Figure, GroupReport], None], group: GroupReport) -> byt
         matplotlib.rc("font", size=9)
         matplotlib.rc("text", parse_math=False)
         matplotlib.rc("svg", hashsalt="samesay")  # so that equal figures give equal bytes
-        figure = Figure(figsize=(5.6, 3.9), layout="constrained")
+        crowded = draw is _agreement and group.format_set == "wide"
+        figure = Figure(figsize=(6.6, 4.6) if crowded else (5.6, 3.9), layout="constrained")
         draw(figure, group)
         out = io.BytesIO()
         figure.savefig(out, format="svg", metadata={"Date": None, "Creator": None})
@@ -57,7 +58,9 @@ def _svg(draw: Callable[[Figure, GroupReport], None], group: GroupReport) -> byt
 
 
 def _label_formats(axes: Axes, numbers: Sequence[int]) -> None:
-    labels = [f"{describe(number).replace(' ', '·'):<15} {number}" for number in numbers]
+    # The samples of the added formats are too long for an axis. The table of formats has them.
+    samples = [describe(number).replace(" ", "·") * (number in FORMATS) for number in numbers]
+    labels = [f"{sample:<15} {number}" for sample, number in zip(samples, numbers, strict=True)]
     axes.set_yticks(range(len(numbers)), labels, family="monospace")
 
 
@@ -73,13 +76,14 @@ def _agreement(figure: Figure, group: GroupReport) -> None:
     # A few flips must not look like a storm, so the scale spans ten points at least.
     floor = min(0.9, float(np.nanmin(shares, initial=1.0)))
     colours = matplotlib.colormaps["Oranges_r"].with_extremes(bad="#e9ecef")
-    axes.pcolormesh(FORMATS, FORMATS, shares, cmap=colours, vmin=floor, vmax=1, edgecolors="white")
+    numbers = formats_of(group.format_set)
+    axes.pcolormesh(numbers, numbers, shares, cmap=colours, vmin=floor, vmax=1, edgecolors="white")
     for (row, column), share in np.ndenumerate(shares):
         if not np.isnan(share):
             ink = "white" if share < floor + 0.35 * (1 - floor) else "black"
             axes.text(column, row, percent(float(share))[:-1], ha="center", va="center", color=ink)
-    _label_formats(axes, FORMATS)
-    axes.set_xticks(FORMATS)
+    _label_formats(axes, numbers)
+    axes.set_xticks(numbers)
     axes.invert_yaxis()
     axes.tick_params(length=0)
     axes.set_frame_on(False)

@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_v
 
 from samesay.answers import Reader, Reading, Reply, detect, normalize
 from samesay.errors import SamesayError, explain
-from samesay.formats import FORMATS
+from samesay.formats import WIDE_FORMATS, FormatSet, set_of
 from samesay.wire.codec import Json
 from samesay_monitor.datasets.items import Task
 from samesay_monitor.datasets.layouts import task_named
@@ -39,7 +39,7 @@ OptionalScalar = Annotated[Scalar | None, BeforeValidator(_present)]
 
 
 class _Reply(BaseModel):
-    format: int = Field(ge=FORMATS[0], le=FORMATS[-1])
+    format: int = Field(ge=0, le=WIDE_FORMATS[-1])
     answer: OptionalScalar = None
     text: str | None = None
     logprobs: list[Any] | None = None
@@ -66,7 +66,7 @@ class _Row(BaseModel):
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
         numbers = [reply.format for reply in self.replies]
-        if twice := [number for number in FORMATS if numbers.count(number) > 1]:
+        if twice := [number for number in sorted(set(numbers)) if numbers.count(number) > 1]:
             raise ValueError(f"format {twice[0]} has more than one reply")
         if self.needs_reading and not self.task:
             raise ValueError("a `task` is needed to read the answer in a `text`")
@@ -77,19 +77,22 @@ def read_recorded(path: Path) -> Source:
     group = Group(path.name.removesuffix(".gz").removesuffix(".jsonl"), model="", strategy="")
 
     def trials() -> Iterator[Trial]:
+        format_set = None
         for line, row in json_lines(path):
             try:
-                trial = _trial(row, group)
+                trial = _trial(row, group, format_set)
             except ValidationError as error:
                 raise InputError(path, line, explain(error) + ".") from None
             except SamesayError as error:
                 raise InputError(path, line, str(error)) from None
+            format_set = trial.format_set
             yield trial
 
     return Source(path.name, trials)
 
 
-def _trial(fields: Json, group: Group) -> Trial:
+def _trial(fields: Json, group: Group, format_set: FormatSet | None) -> Trial:
+    """The first item settles the set of formats, since the file may be a stream."""
     if "replies" not in fields:
         raise SamesayError(
             "no `replies`. Questions and requests go through `samesay replay` first."
@@ -100,7 +103,22 @@ def _trial(fields: Json, group: Group) -> Trial:
         first = next(reply.text for reply in row.replies if reply.text)
         reader = detect(task_rule(row.task, row.choices or ()), Reply(first))
     formats = {reply.format: _seen(reply, reader, row.gold, gold) for reply in row.replies}
-    return Trial(row.id, group, formats, sorted(formats), gold, row.subject, _chance(row))
+    if format_set == "study" and set_of(formats) == "wide":
+        raise SamesayError(
+            f"format {max(formats)} is of the wide set, but the first item has only the study's "
+            "formats. Keep each set in its own file, or put a wide item first."
+        )
+    return Trial(
+        row.id,
+        group,
+        formats,
+        sorted(formats),
+        gold,
+        row.subject,
+        _chance(row),
+        format_set=format_set or set_of(formats),
+        unreturnable=WIDE_FORMATS,  # without the prompt, none is known to be safe
+    )
 
 
 def _gold(row: _Row) -> str | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from samesay.formats import CANONICAL, FORMATS
+from samesay.formats import CANONICAL, formats_of, set_name
 from samesay_monitor.report import caveats
 from samesay_monitor.report.confidence import Band
 from samesay_monitor.report.groups import GroupReport
@@ -22,7 +22,7 @@ from samesay_monitor.report.tables import (
 MEANINGS = {
     "Setwise": "items whose answers all agree, among those with two answers or more.",
     "Pairwise": "pairs of formats that agree, among those with an answer in both.",
-    "Strict": "items that give one answer in all eight formats, with none lacking.",
+    "Strict": "items that give one answer in every format, with none lacking.",
     "Noise floor": "items whose answer changes when the same prompt is sent again.",
 }
 
@@ -74,6 +74,7 @@ def headline(group: GroupReport) -> Table:
         for name, figure in figures.items()
     ]
     notes = [f"{name}: {meaning}" for name, meaning in MEANINGS.items()]
+    notes.append(f"Formats: {set_name(group.format_set)}. Figures of another set do not compare.")
     return Table(["Summary", "share", "items"], rows, notes)
 
 
@@ -99,7 +100,7 @@ def elements(group: GroupReport) -> Table:
         for one in group.elements
         if one.flip_rate
     ]
-    note = "Over the pairs of formats that differ in this element alone, as it is added."
+    note = "Over the pairs of formats 0 to 7 that differ in this element alone, as it is added."
     return Table(["Format element", "answer flips", "change in accuracy"], rows, [note])
 
 
@@ -130,7 +131,9 @@ def subjects_by_format(group: GroupReport) -> Table:
         if one.scores.accuracy
     ]
     note = "Accuracy in each format, in percent. With few items, a spread is mostly noise."
-    return Table(["Subject, by format", *map(str, FORMATS), "spread"], rows, [note])
+    return Table(
+        ["Subject, by format", *map(str, formats_of(group.format_set)), "spread"], rows, [note]
+    )
 
 
 def band_name(band: Band) -> str:

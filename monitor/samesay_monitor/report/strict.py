@@ -6,7 +6,6 @@ Setwise consistency leaves out replies with no answer, so a run could pass by gi
 from collections import Counter
 from typing import Literal
 
-from samesay.formats import FORMATS
 from samesay_monitor.report.estimates import Estimate, Mean
 from samesay_monitor.report.scores import answer_of
 from samesay_monitor.report.tables import count
@@ -17,9 +16,9 @@ Standing = Literal["consistent", "inconsistent", "incomplete", "one_prompt"]
 
 def standing(trial: Trial) -> Standing:
     """An item is incomplete if any format lacks an answer, whatever the others say."""
-    if len(trial.distinct) == 1 and len(trial.formats) == len(FORMATS):
+    if len(trial.distinct) == 1 and len(trial.formats) == len(trial.numbers):
         return "one_prompt"
-    answers = {answer_of(trial.formats.get(number)) for number in FORMATS}
+    answers = {answer_of(trial.formats.get(number)) for number in trial.numbers}
     if None in answers:
         return "incomplete"
     return "consistent" if len(answers) == 1 else "inconsistent"

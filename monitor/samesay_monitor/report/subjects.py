@@ -3,7 +3,6 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from samesay.formats import FORMATS
 from samesay_monitor.report.accuracy import AccuracyTally, Marks
 from samesay_monitor.report.estimates import Estimate
 from samesay_monitor.report.scores import Score, Scores, ScoreTally
@@ -37,5 +36,5 @@ class SubjectTally:
 
     def _subject(self, name: str) -> Subject:
         scores, accuracy = self._scores[name], self._accuracy[name]
-        by_format = [accuracy.in_format(number) for number in FORMATS]
+        by_format = [accuracy.in_format(number) for number in accuracy.numbers]
         return Subject(name, scores.items, scores.result(), by_format, accuracy.spread())

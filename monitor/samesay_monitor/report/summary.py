@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from samesay.errors import SamesayError
+from samesay.formats import FormatSet, set_name
 from samesay_monitor.report.estimates import Estimate
 from samesay_monitor.report.groups import Digest, GroupReport, GroupTally
 from samesay_monitor.report.scores import ScoreTally
@@ -26,6 +27,7 @@ class Report:
     setwise: float | None
     name: str
     finished: bool
+    format_set: FormatSet
     facts: Mapping[str, str]
     groups: list[GroupReport]
 
@@ -39,7 +41,7 @@ def summarize(source: Source, items: Path | None = None) -> Report:
         spool = files.enter_context(TemporaryFile())
         for trial in source.trials():
             if trial.group not in tallies:
-                tallies[trial.group] = GroupTally(trial.group, vote)
+                tallies[trial.group] = GroupTally(trial.group, trial.format_set, vote)
             digest = tallies[trial.group].add(trial)
             pooled.add(digest.score)
             pickle.dump((trial.group, digest), spool)
@@ -56,7 +58,9 @@ def summarize(source: Source, items: Path | None = None) -> Report:
     scores = pooled.result()
     values = _value(scores.accuracy), _value(scores.pairwise), _value(scores.setwise)
     finished = not any(group.coverage.failed_calls for group in groups)
-    return Report(pooled.items, *values, source.name, finished, dict(source.facts), groups)
+    format_set = groups[0].format_set  # a source has only one
+    facts = {**source.facts, "formats": set_name(format_set)}
+    return Report(pooled.items, *values, source.name, finished, format_set, facts, groups)
 
 
 def _item_line(item: Digest, group: Group | None) -> str:

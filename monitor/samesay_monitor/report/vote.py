@@ -1,6 +1,6 @@
 """The proxy's format vote, played out on replies that are already there."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -25,6 +25,8 @@ class Served(NamedTuple):
 class Vote:
     def __init__(self, profile: Profile) -> None:
         self._profile = profile.model_copy(update={"mode": "vote", "exhaustive": False})
+        # Of a trial of the study's set, this order picks what that set's own would.
+        self._order = profile.model_copy(update={"formats": "wide"}).asking_order
         # The policy sees only which answers are equal, and few such patterns occur.
         self._played = lru_cache(maxsize=32768)(self._play)
 
@@ -33,18 +35,22 @@ class Vote:
         return not wants_variants(self._profile, Outcome(Ask(None), primary.reading))
 
     def each_as_primary(
-        self, replies: Mapping[int, Seen], control: Seen | None
+        self, replies: Mapping[int, Seen], control: Seen | None, unreturnable: Collection[int] = ()
     ) -> Iterator[Served]:
         """With no gate. A repeat gives the same answer again, unless `control` knows better."""
-        variants = [number for number in self._profile.order if number in replies]
+        variants = [number for number in self._order if number in replies]
         greedy = all(seen.greedy for seen in replies.values())
         for number, primary in replies.items():
             repeat = control if number == CANONICAL and control and not control.failed else primary
-            seen = [primary, *[replies[other] for other in variants if other != number], repeat]
-            returned, calls = self._played(_pattern(seen), greedy)
+            others = [other for other in variants if other != number]
+            seen = [primary, *[replies[other] for other in others], repeat]
+            barred = tuple([at for at, other in enumerate(others, 1) if other in unreturnable])
+            returned, calls = self._played(_pattern(seen), greedy, barred)
             yield Served(answer_of(seen[returned]), [seen[place] for place in calls])
 
-    def _play(self, pattern: Pattern, greedy: bool) -> tuple[int, tuple[int, ...]]:
+    def _play(
+        self, pattern: Pattern, greedy: bool, unreturnable: tuple[int, ...]
+    ) -> tuple[int, tuple[int, ...]]:
         """Formats are places in `pattern` here: the primary, the variants, the primary again."""
 
         def place(ask: Ask) -> int:
@@ -53,7 +59,7 @@ class Vote:
         def outcome(ask: Ask) -> Outcome:
             return Outcome(ask, Reading(pattern[place(ask)]), greedy)
 
-        evidence = Evidence(outcome(Ask(0)), range(1, len(pattern) - 1))
+        evidence = Evidence(outcome(Ask(0)), range(1, len(pattern) - 1), unreturnable=unreturnable)
         while asks := next_asks(self._profile, evidence):
             room = self._profile.max_calls - 1 - len(evidence.outcomes)
             if room <= 0:
@@ -65,4 +71,4 @@ class Vote:
 
 def _pattern(replies: Sequence[Seen]) -> Pattern:
     answers = [seen.reading.answer for seen in replies]
-    return tuple([None if one is None else "0123456789"[answers.index(one)] for one in answers])
+    return tuple([None if one is None else str(answers.index(one)) for one in answers])

@@ -17,7 +17,15 @@ Every pass is linear in the text: repeats in patterns are bounded or possessive.
 from samesay.formats.field import CANONICAL, FORMATS
 from samesay.formats.prompt import Passage, Prompt, parse_prompt
 from samesay.formats.restore import LabelRestorer
-from samesay.formats.sets import WIDE_FORMATS, FormatSet, describe, distance, formats_of, set_of
+from samesay.formats.sets import (
+    WIDE_FORMATS,
+    FormatSet,
+    describe,
+    distance,
+    formats_of,
+    set_name,
+    set_of,
+)
 from samesay.formats.skeleton import Skeleton
 
 __all__ = [
@@ -33,5 +41,6 @@ __all__ = [
     "distance",
     "formats_of",
     "parse_prompt",
+    "set_name",
     "set_of",
 ]

@@ -20,6 +20,11 @@ def set_of(numbers: Iterable[int]) -> FormatSet:
     return "study" if all(number in FORMATS for number in numbers) else "wide"
 
 
+def set_name(name: FormatSet) -> str:
+    """As it stands beside a figure."""
+    return f"the {name} set of {len(formats_of(name))}"
+
+
 def distance(one: int, other: int) -> int:
     """How unlike two formats are. An added format is further off than any of the study's."""
     added = sum(number in WIDE_FORMATS for number in {one} ^ {other})

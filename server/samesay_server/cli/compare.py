@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from samesay.formats import set_name
 from samesay_server.cli.common import JsonOption, printable
 from samesay_server.cli.report import (
     FailUnderOption,
@@ -62,7 +63,8 @@ def _show(result: "Comparison") -> None:
 
     output = wide_console()
     output.print(printable(f"before: {result.before}"), style="dim")
-    output.print(printable(f"after:  {result.after}"), style="dim", end="\n\n")
+    output.print(printable(f"after:  {result.after}"), style="dim")
+    output.print(f"formats: {set_name(result.format_set)}", style="dim", end="\n\n")
     for pair in result.pairs:
         names = " -> ".join(dict.fromkeys(map(title, pair.groups)))
         heading = f"{names}: {count(pair.counts.paired, 'paired item')}"

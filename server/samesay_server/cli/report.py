@@ -36,8 +36,8 @@ FailUnderOption = Annotated[
     typer.Option(
         metavar="SHARE",
         callback=_share,
-        help="Exit with 1 if a lower share of a group's items gives one answer in all eight "
-        "formats. An unparsed or missing reply counts against its item.",
+        help="Exit with 1 if a lower share of a group's items gives one answer in every "
+        "format. An unparsed or missing reply counts against its item.",
     ),
 ]
 HtmlOption = Annotated[
