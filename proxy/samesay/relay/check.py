@@ -53,12 +53,16 @@ class Check:
             reply = received.body.reply()
             self._reader = self._prompted.reader(reply)
             primary = self._outcome(self._primary, received, reply)
-            variants = self._prompted.variants() if wants_variants(self._profile, primary) else ()
+            variants = (
+                self._prompted.variants() if wants_variants(self._profile, primary, gate) else ()
+            )
+            gate = self._prompted.gate
             evidence = Evidence(
                 primary,
                 variants,
                 side_effects=self._prompted.traits.side_effects,
                 replaceable=self._replaceable,
+                gate=gate,
                 unreturnable=self._prompted.unreturnable(variants) if self._replaceable else (),
             )
         if evidence.variants:
@@ -84,7 +88,12 @@ class Check:
             outcomes=tuple(outcome for outcome in evidence.outcomes if not outcome.failure),
         )
         self._plan_early_stop(profile, evidence)
-        return self._captured(await run_check(profile, evidence, self._ask, self._grant))
+        conclusion = await run_check(profile, evidence, self._ask, self._grant)
+        for outcome in (evidence.primary, *conclusion.evidence.outcomes) if audited else ():
+            self._ledger.listed_answers.update(
+                filter(self._reader.lists, outcome.reading.alternatives)
+            )
+        return self._captured(conclusion)
 
     def _plan_early_stop(self, profile: Profile, evidence: Evidence) -> None:
         # Each variant and two repeats come first, so that no second try takes the place of one.

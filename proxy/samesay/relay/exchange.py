@@ -59,6 +59,10 @@ class Inbound:
     template: str | None = None  # the caller's name for its prompt
     deployment: str | None = None  # on Azure's older paths, this stands for the model
 
+    @property
+    def model(self) -> str:
+        return self.deployment or as_text(self.body.get("model")) or "default"
+
 
 class Exchange:
     follow_up: FollowUp | None = None  # what is left to do once the reply has gone
@@ -113,6 +117,9 @@ class Exchange:
             try:
                 with self._ledger.working:
                     prompted = Prompted(inbound.dialect, inbound.body, inbound.profile)
+                    tuned = inbound.profile.tuned
+                    if tuned and (policy := tuned.policy(inbound.model)):
+                        prompted.follow(policy, inbound.template)
                     return prompted, primary_order(prompted, inbound.raw)
             except Exception:
                 self._ledger.fault()
@@ -153,8 +160,9 @@ class Exchange:
 
     def _traffic(self, prompted: Prompted) -> Traffic:
         inbound = self._inbound
-        model = inbound.deployment or as_text(inbound.body.get("model")) or "default"
-        return Traffic(model, inbound.template, prompted.skeleton(), prompted.written_format)
+        return Traffic(
+            inbound.model, inbound.template, prompted.skeleton(), prompted.written_format
+        )
 
     def _ending(self, received: Received, verdict: Json | None) -> bytes:
         try:

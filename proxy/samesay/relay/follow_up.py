@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass, replace
 
-from samesay.checks.audit import audit_calls, audit_of, obstacle
+from samesay.checks.audit import Audit, audit_calls, audit_of, obstacle
 from samesay.checks.budget import Allowance, CallBudget, check_calls
 from samesay.checks.policy import Conclusion, is_doubtful
+from samesay.checks.rehearsal import graded
+from samesay.profile import Profile
 from samesay.relay.check import Check
 from samesay.relay.ledger import Ledger
 from samesay.relay.prompted import Prompted
@@ -15,6 +17,7 @@ _TOKEN_BYTES = 550
 
 @dataclass(slots=True)
 class FollowUp:
+    profile: Profile
     check: Check
     ledger: Ledger
     told: Conclusion  # what the caller was told
@@ -38,6 +41,8 @@ class FollowUp:
             )
             if self.audits:
                 ledger.audit = audit_of(conclusion.evidence, conclusion.reason)
+                if isinstance(ledger.audit, Audit):
+                    ledger.audit = graded(ledger.audit, self.profile, conclusion.evidence)
         except Exception:
             ledger.fault()
 
@@ -63,13 +68,13 @@ def follow_up(
         affordable = profile.max_calls >= needed
         ledger.audit = obstacle(told.evidence, can_vary=prompted.can_vary)
         if not ledger.audit and affordable:
-            return FollowUp(check, ledger, told, audits=True)
+            return FollowUp(profile, check, ledger, told, audits=True)
         ledger.audit = ledger.audit or "budget"
     if profile.mode != "watch" or not prompted.can_vary or prompted.traits.side_effects:
         return None
-    if not is_doubtful(profile, told.evidence.primary):
+    if not is_doubtful(profile, told.evidence.primary, prompted.gate):
         return None
     budget, calls = None if profile.exhaustive else allowance.checks, check_calls(profile)
     if budget and not budget.reserve(calls):
         return None
-    return FollowUp(check, ledger, told, audits=False, budget=budget, reserved=calls)
+    return FollowUp(profile, check, ledger, told, audits=False, budget=budget, reserved=calls)

@@ -6,7 +6,9 @@ from functools import cached_property
 from itertools import accumulate
 
 from samesay.answers import Reader, Reply, detect
+from samesay.checks.tuned import Gate, Policy
 from samesay.formats import CANONICAL, WIDE_FORMATS, Passage, Skeleton, formats_of, parse_prompt
+from samesay.formats.names import possible_names
 from samesay.formats.wide import WidePrompt, varied_messages
 from samesay.profile import Profile
 from samesay.wire.codec import Json
@@ -33,6 +35,9 @@ class Rendering:
 
 
 class Prompted:
+    gate: Gate | None = None
+    _canonical = CANONICAL
+
     def __init__(self, dialect: Dialect, request: Json, profile: Profile) -> None:
         self.dialect = dialect
         self.request = request
@@ -56,6 +61,12 @@ class Prompted:
             self._prompt, self.traits.literals, continued=bool(continued), vary_all=vary_all
         )
 
+    def follow(self, policy: Policy, template: str | None) -> None:
+        """Takes its gate and its canonical format. `template` is the caller's name for it."""
+        if self.can_vary:
+            self.gate = policy.gate(possible_names(template, self.skeleton()))
+            self._canonical = self.gate.rules.canonical
+
     @property
     def can_vary(self) -> bool:
         if self.traits.several_prompts:
@@ -73,7 +84,7 @@ class Prompted:
 
     @property
     def primary_format(self) -> int | None:
-        return CANONICAL if self.profile.canonicalize else self._prompt.original_format
+        return self._canonical if self.profile.canonicalize else self._prompt.original_format
 
     @property
     def written_format(self) -> str:
@@ -87,7 +98,7 @@ class Prompted:
         return self._prompt.skeleton()
 
     def primary(self) -> Rendering:
-        return self.render(CANONICAL if self.profile.canonicalize else None)
+        return self.render(self._canonical if self.profile.canonicalize else None)
 
     def render(self, number: int | None) -> Rendering:
         """The request in a format, or for None as the caller wrote it."""
@@ -109,7 +120,7 @@ class Prompted:
             return []
         seen = [self.texts(self.primary_format)]
         variants = []
-        rest = formats_of(self.profile.formats) if every else ()
+        rest = formats_of(self.profile.formats) if every or self.gate else ()
         for number in dict.fromkeys((*self.profile.asking_order, *rest)):
             if (texts := self.texts(number)) not in seen:
                 seen.append(texts)
