@@ -46,6 +46,7 @@ class Trial:
     referenced: Mapping[int, Seen] = field(default_factory=dict)  # with a Reference field
     samples: Mapping[int, Sequence[Seen]] = field(default_factory=dict)  # for self-consistency
     prompt: Callable[[int], str] | None = None  # the text in a format, made on demand
+    template_names: Callable[[], Sequence[str]] = tuple  # those that a tuned gate looks up
     format_set: FormatSet = "study"
     unreturnable: Collection[int] = ()  # formats that vote, but whose reply the proxy never sends
 

@@ -15,11 +15,13 @@ from samesay_monitor.report.by_format import (
 from samesay_monitor.report.calibration import Alternatives, Calibration
 from samesay_monitor.report.canonicalizing import CanonicalizingFigures, CanonicalizingTally
 from samesay_monitor.report.confidence import ConfidenceFigures, ConfidenceTally
+from samesay_monitor.report.costs import tokens_in
 from samesay_monitor.report.coverage import Coverage
 from samesay_monitor.report.estimates import Estimate, Mean
 from samesay_monitor.report.flips import Flip, Sample, answers_by_format, smallest_flip
 from samesay_monitor.report.guessing import Commonest, GuessingTally
-from samesay_monitor.report.mitigations import Mitigation, MitigationTally, tokens_in
+from samesay_monitor.report.mitigations import Mitigation, MitigationTally
+from samesay_monitor.report.policies import Policies
 from samesay_monitor.report.scores import (
     Score,
     Scores,
@@ -60,6 +62,7 @@ class GroupReport:
     subjects: list[Subject]
     confidence: ConfidenceFigures | None
     mitigations: list[Mitigation]
+    policies: Policies
     canonicalizing: CanonicalizingFigures | None
     flips: list[Flip]
 
@@ -131,7 +134,7 @@ class GroupTally:
             after = score(answers, item.gold)
             self._mitigations.record("batch_calibration", item.score, after, 1, item.tokens)
 
-    def result(self) -> GroupReport:
+    def result(self, policies: Policies) -> GroupReport:
         scores = self._scores.result()
         accuracy, chance = scores.accuracy, self._guessing.chance()
         return GroupReport(
@@ -157,6 +160,7 @@ class GroupTally:
             subjects=self._subjects.result(),
             confidence=self._confidence.result(),
             mitigations=self._mitigations.result(),
+            policies=policies,
             canonicalizing=self._canonicalizing.result(),
             flips=self._flips.result(),
         )

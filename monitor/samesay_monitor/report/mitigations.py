@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 from samesay.formats import CANONICAL, WIDE_FORMATS
+from samesay_monitor.report.costs import tokens_in
 from samesay_monitor.report.estimates import Average, Estimate
 from samesay_monitor.report.scores import PairedTally, Score, Scores, score
 from samesay_monitor.report.vote import Served, Vote
@@ -50,10 +51,6 @@ class _Tally:
         figures = scores, paired.before, paired.change
         is_vote = name in ("format_vote", "gated_format_vote")
         return Mitigation(name, paired.items, calls, tokens, *figures, certain, is_vote)
-
-
-def tokens_in(calls: Sequence[Seen]) -> int:
-    return sum([seen.usage.prompt_tokens + seen.usage.completion_tokens for seen in calls])
 
 
 class MitigationTally:

@@ -7,6 +7,7 @@ from samesay_monitor.report import caveats
 from samesay_monitor.report.confidence import Band
 from samesay_monitor.report.groups import GroupReport
 from samesay_monitor.report.mitigations import Mitigation
+from samesay_monitor.report.policy_tables import policy_tables
 from samesay_monitor.report.summary import Report, title
 from samesay_monitor.report.tables import (
     Table,
@@ -239,4 +240,4 @@ def flips(group: GroupReport, most: int = 5) -> Table:
 def group_tables(group: GroupReport) -> list[Table]:
     parts = (headline, canonicalizing, formats, elements, elements_by_item, subjects)
     tables = [part(group) for part in (*parts, subjects_by_format, confidence, mitigations, gains)]
-    return [table for table in tables if table.rows]
+    return [table for table in tables if table.rows] + policy_tables(group.policies)

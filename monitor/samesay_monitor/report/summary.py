@@ -12,6 +12,7 @@ from samesay.errors import SamesayError
 from samesay.formats import FormatSet, set_name
 from samesay_monitor.report.estimates import Estimate
 from samesay_monitor.report.groups import Digest, GroupReport, GroupTally
+from samesay_monitor.report.policies import PolicyTally
 from samesay_monitor.report.scores import ScoreTally
 from samesay_monitor.report.strict import shortfall
 from samesay_monitor.report.vote import Vote
@@ -36,25 +37,29 @@ def summarize(source: Source, items: Path | None = None) -> Report:
     """Reads the source once. Each item's answers are written to `items`, if that is given."""
     vote, pooled = Vote(source.profile), ScoreTally()
     tallies: dict[Group, GroupTally] = {}
+    policies: dict[Group, PolicyTally] = {}
     with ExitStack() as files:
         # The second pass reads digests from disk: far quicker than parsing each reply again.
         spool = files.enter_context(TemporaryFile())
         for trial in source.trials():
             if trial.group not in tallies:
                 tallies[trial.group] = GroupTally(trial.group, trial.format_set, vote)
+                policies[trial.group] = PolicyTally(trial.group, source.profile)
             digest = tallies[trial.group].add(trial)
             pooled.add(digest.score)
-            pickle.dump((trial.group, digest), spool)
+            pickle.dump((trial.group, digest, policies[trial.group].add(trial)), spool)
         if not tallies:
             raise SamesayError(f"{source.name} holds no items.")
         spool.seek(0)
         out = items and files.enter_context(items.open("w", encoding="utf-8"))
         for _ in range(pooled.items):
-            group, digest = pickle.load(spool)
+            group, digest, first_reply = pickle.load(spool)
             tallies[group].calibrate(digest)
+            for other in policies.values() if first_reply else ():
+                other.offer(group, first_reply)
             if out:
                 out.write(_item_line(digest, group if len(tallies) > 1 else None))
-    groups = [tallies[group].result() for group in sorted(tallies)]
+    groups = [tallies[group].result(policies[group].result()) for group in sorted(tallies)]
     scores = pooled.result()
     values = _value(scores.accuracy), _value(scores.pairwise), _value(scores.setwise)
     finished = not any(group.coverage.failed_calls for group in groups)

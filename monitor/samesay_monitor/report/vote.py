@@ -1,4 +1,4 @@
-"""The proxy's format vote, played out on replies that are already there."""
+"""The format vote as a mitigation: each format of an item stands for one request."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from samesay.answers import Reading
 from samesay.checks.evidence import Ask, Evidence, Outcome
-from samesay.checks.policy import conclude, next_asks, wants_variants
+from samesay.checks.policy import wants_variants
 from samesay.formats import CANONICAL
 from samesay.profile import Profile
 from samesay_monitor.report.scores import answer_of
+from samesay_monitor.report.simulator import play
 from samesay_monitor.trials import Seen
 
 Pattern = tuple[str | None, ...]
@@ -24,7 +25,8 @@ class Served(NamedTuple):
 
 class Vote:
     def __init__(self, profile: Profile) -> None:
-        self._profile = profile.model_copy(update={"mode": "vote", "exhaustive": False})
+        voting = {"mode": "vote", "on_inconsistent": "keep", "exhaustive": False}
+        self._profile = profile.model_copy(update=voting)
         # Of a trial of the study's set, this order picks what that set's own would.
         self._order = profile.model_copy(update={"formats": "wide"}).asking_order
         # The policy sees only which answers are equal, and few such patterns occur.
@@ -60,13 +62,9 @@ class Vote:
             return Outcome(ask, Reading(pattern[place(ask)]), greedy)
 
         evidence = Evidence(outcome(Ask(0)), range(1, len(pattern) - 1), unreturnable=unreturnable)
-        while asks := next_asks(self._profile, evidence):
-            room = self._profile.max_calls - 1 - len(evidence.outcomes)
-            if room <= 0:
-                break
-            evidence = evidence.plus([outcome(ask) for ask in asks[:room]])
-        returned = conclude(self._profile, evidence).returned
-        return place(returned.ask), (0, *(place(made.ask) for made in evidence.outcomes))
+        conclusion = play(self._profile, evidence, outcome)
+        calls = (place(made.ask) for made in conclusion.evidence.outcomes)
+        return place(conclusion.returned.ask), (0, *calls)
 
 
 def _pattern(replies: Sequence[Seen]) -> Pattern:

@@ -6,7 +6,7 @@ The report's modules are imported late, since numpy and matplotlib would slow ev
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,6 +17,7 @@ from rich.console import Console
 from samesay.errors import SamesayError
 from samesay_monitor.trials import Source
 from samesay_server.cli.common import JsonOption, console, printable
+from samesay_server.settings import load_settings
 
 if TYPE_CHECKING:
     from samesay_monitor.report.summary import Report
@@ -55,10 +56,18 @@ def report(
     ] = None,
     html: HtmlOption = None,
     fail_under: FailUnderOption = None,
+    config: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Simulate this config's policy in place of the run's."),
+    ] = None,
 ) -> None:
     """Show how consistent and accurate a run was, and what would help."""
-    refuse_to_overwrite([path], [items, html])
-    show_report(read_source(path), html=html, fail_under=fail_under, as_json=as_json, items=items)
+    refuse_to_overwrite([path, config] if config else [path], [items, html])
+    source = read_source(path)
+    if config:
+        facts = {**source.facts, "policy": str(config)}
+        source = replace(source, profile=load_settings(config).profile(), facts=facts)
+    show_report(source, html=html, fail_under=fail_under, as_json=as_json, items=items)
 
 
 def refuse_to_overwrite(inputs: Sequence[Path], outputs: Sequence[Path | None]) -> None:
@@ -162,5 +171,5 @@ def show_section(
         output.print()
         output.print(drawn)
         for note in table.notes:
-            output.print(note, style="dim")
+            output.print(printable(note), style="dim")
     output.print()

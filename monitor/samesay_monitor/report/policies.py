@@ -1,0 +1,163 @@
+"""What each mode and action of the proxy would have given a run's items, and at what cost."""
+
+from collections import defaultdict
+from copy import deepcopy
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from samesay.profile import Profile
+from samesay_monitor.report.costs import Cost, MeanCost, tokens_in
+from samesay_monitor.report.estimates import Estimate, Mean
+from samesay_monitor.report.simulator import Simulator, request_of
+from samesay_monitor.trials import Group, Trial
+
+Name = Literal["score", "flag", "flag_reject", "flag_escalate", "vote"]
+
+_SETTINGS: dict[Name, tuple[str, str]] = {
+    "score": ("score", "keep"),
+    "flag": ("flag", "keep"),
+    "flag_reject": ("flag", "reject"),
+    "flag_escalate": ("flag", "escalate"),
+    "vote": ("vote", "keep"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    name: Name
+    escalate_to: str | None
+    items: int
+    answered: Estimate | None  # not rejected
+    accuracy: Estimate | None  # a rejected request is wrong
+    accuracy_when_answered: Estimate | None
+    gain: Estimate | None  # in accuracy, over `score`
+    calls: Cost | None
+    tokens: Cost | None  # None where no usage was recorded
+
+
+@dataclass(frozen=True, slots=True)
+class Policies:
+    simulated: list[Policy] = field(default_factory=list)
+    tuned: bool = False  # a tuned gate stood in for `threshold`
+    missing: list[str] = field(default_factory=list)  # what the run lacks, in sentences
+
+
+class FirstReply(NamedTuple):
+    """What a model said to an item's primary prompt, for the models that escalate to it."""
+
+    id: str
+    answer: str | None
+    tokens: int
+
+
+class _Served(NamedTuple):
+    gold: str | None
+    first: str | None  # the primary's answer
+    answer: str | None
+    rejected: bool
+    calls: int
+    tokens: int
+
+
+class _Tally:
+    def __init__(self) -> None:
+        self.items = 0
+        self._answered, self._accuracy, self._when_answered = Mean(), Mean(), Mean()
+        self._gain, self._calls, self._tokens = Mean(least=-1.0), MeanCost(), MeanCost()
+
+    def add(self, one: _Served) -> None:
+        self.items += 1
+        self._answered.add(not one.rejected)
+        self._calls.add(one.calls)
+        self._tokens.add(one.tokens)
+        if one.gold is not None:
+            right = one.answer == one.gold and not one.rejected
+            self._accuracy.add(right)
+            self._when_answered.add(None if one.rejected else right)
+            self._gain.add(right - (one.first == one.gold))
+
+    def result(self, name: Name, escalate_to: str | None = None) -> Policy:
+        shares = (self._answered, self._accuracy, self._when_answered)
+        answered, accuracy, when_answered = (mean.result() for mean in shares)
+        gain = self._gain.result() if name in ("flag_reject", "flag_escalate", "vote") else None
+        figures = answered, accuracy, when_answered, gain
+        costs = self._calls.result(), self._tokens.result()
+        return Policy(name, escalate_to, self.items, *figures, *costs)
+
+
+class PolicyTally:
+    """Of one group. After its last `add`, it is offered each first reply of the other groups."""
+
+    def __init__(self, group: Group, profile: Profile) -> None:
+        self._group, self._profile = group, profile
+        self._simulators = {
+            name: Simulator(profile.model_copy(update={"mode": mode, "on_inconsistent": action}))
+            for name, (mode, action) in _SETTINGS.items()
+        }
+        self._tallies = {name: _Tally() for name in _SETTINGS}
+        self._escalating: dict[str, _Served] = {}  # by item
+        self._stronger = defaultdict[str, dict[str, FirstReply]](dict)  # by model, then item
+        self._tuned = self._narrower = False
+
+    def add(self, trial: Trial) -> FirstReply | None:
+        if not (request := request_of(trial, self._profile)):
+            return None
+        self._tuned |= request.evidence.gate is not None
+        self._narrower |= not set(self._profile.asking_order).issubset(trial.formats)
+        first = request.evidence.primary.answer
+        for name, simulator in self._simulators.items():
+            conclusion, calls, escalates = simulator.serve(request)
+            outcome = conclusion.returned.answer, conclusion.action == "rejected"
+            served = _Served(trial.gold, first, *outcome, len(calls), tokens_in(calls))
+            if escalates:
+                self._escalating[trial.id] = served
+            else:
+                self._tallies[name].add(served)
+        return FirstReply(trial.id, first, tokens_in([request.primary]))
+
+    def offer(self, group: Group, reply: FirstReply) -> None:
+        own = self._group
+        beside = (group.dataset, group.strategy) == (own.dataset, own.strategy) and group != own
+        if beside and self._profile.escalate_to in (None, group.model):
+            replies = self._stronger[group.model]
+            if reply.id in self._escalating:
+                replies[reply.id] = reply
+
+    def result(self) -> Policies:
+        if not self._tallies["score"].items:
+            return Policies()
+        simulated = []
+        for name, tally in self._tallies.items():
+            simulated += self._escalations() if name == "flag_escalate" else [tally.result(name)]
+        return Policies(simulated, self._tuned, self._missing())
+
+    def _escalations(self) -> list[Policy]:
+        policies = []
+        for model, replies in sorted(self._stronger.items()):
+            if len(replies) == len(self._escalating):
+                tally = deepcopy(self._tallies["flag_escalate"])
+                for item, served in self._escalating.items():
+                    reply = replies[item]
+                    cost = {"calls": served.calls + 1, "tokens": served.tokens + reply.tokens}
+                    tally.add(served._replace(answer=reply.answer, **cost))
+                policies.append(tally.result("flag_escalate", model))
+        return policies
+
+    def _missing(self) -> list[str]:
+        missing = [
+            f"Escalating to {model} is not simulated: the run lacks its reply to {lacking:,} of "
+            f"the {len(self._escalating):,} items that would go to it."
+            for model, replies in sorted(self._stronger.items())
+            if (lacking := len(self._escalating) - len(replies))
+        ]
+        if not self._stronger and self._profile.escalate_to != self._group.model:
+            model = self._profile.escalate_to or "a second model"
+            missing.append(
+                f"Escalating is not simulated: that needs the replies of {model} to the same "
+                "items. Replay with two --model options."
+            )
+        if self._narrower:
+            missing.append("The run lacks some of the profile's formats, which are never asked.")
+        if self._profile.tuned and not self._tuned:
+            missing.append("The tuned gate is for other models, so `threshold` is the gate.")
+        return missing

@@ -1,0 +1,108 @@
+"""The proxy's own policy, played out on replies that are already there."""
+
+from collections.abc import Callable, Sequence
+from random import Random
+from typing import NamedTuple
+
+from samesay.checks.action import acted_on, calls_to_escalate, should_escalate
+from samesay.checks.budget import Allowance, CallBudget
+from samesay.checks.evidence import Ask, Evidence, Outcome
+from samesay.checks.policy import Conclusion, conclude, next_asks
+from samesay.checks.tuned import Gate
+from samesay.formats import CANONICAL, formats_of
+from samesay.profile import Profile
+from samesay_monitor.trials import Seen, Trial
+
+
+class Request(NamedTuple):
+    """An item as it reaches the proxy, with the reply that each call would get."""
+
+    evidence: Evidence
+    replies: dict[Ask, Seen]
+
+    @property
+    def primary(self) -> Seen:
+        return self.replies[self.evidence.primary.ask]
+
+    def reply_to(self, ask: Ask) -> Seen:
+        """A repeat that was never made is taken to give the same answer again."""
+        return self.replies.get(ask) or self.replies[Ask(ask.format)]
+
+
+class Played(NamedTuple):
+    conclusion: Conclusion
+    calls: Sequence[Seen]
+    escalates: bool  # the stronger model is asked next, which `calls` does not count
+
+
+def request_of(trial: Trial, profile: Profile) -> Request | None:
+    """None if a call is missing: a policy would then look cheaper, and blinder, than it is."""
+    gate = _gate(trial, profile)
+    canonical = gate.rules.canonical if gate else CANONICAL
+    number: int | None = canonical
+    primary = trial.formats.get(canonical)
+    if trial.as_sent and not profile.canonicalize:
+        primary = trial.as_sent
+        number = next((n for n in trial.distinct if trial.formats[n] is primary), None)
+    if not primary or any(seen.failed for seen in (primary, *trial.formats.values())):
+        return None
+    replies, prompts = {Ask(number): primary}, {id(primary)}
+    for other in (*profile.asking_order, *(formats_of(profile.formats) if gate else ())):
+        if (seen := trial.formats.get(other)) and id(seen) not in prompts:
+            prompts.add(id(seen))
+            replies[Ask(other)] = seen
+    variants = [ask.format for ask in list(replies)[1:] if ask.format is not None]
+    if trial.control and not trial.control.failed and primary is trial.formats.get(CANONICAL):
+        replies[Ask(number, repeat=True)] = trial.control
+    first = _outcome(Ask(number), primary)
+    return Request(Evidence(first, variants, unreturnable=trial.unreturnable, gate=gate), replies)
+
+
+def play(
+    profile: Profile,
+    evidence: Evidence,
+    outcome: Callable[[Ask], Outcome],
+    budget: CallBudget | None = None,
+) -> Conclusion:
+    """As the live driver does it, with no deadline and an upstream that is never busy."""
+    extra = profile.max_calls - 1 - calls_to_escalate(profile, replaceable=evidence.replaceable)
+    while asks := next_asks(profile, evidence):
+        granted = min(len(asks), extra - len(evidence.outcomes))
+        if budget:
+            granted = budget.spend(granted, on_credit=sum(ask.repeat for ask in asks))
+        if not granted:
+            return conclude(profile, evidence, "budget")
+        evidence = evidence.plus([outcome(ask) for ask in asks[:granted]])
+    return conclude(profile, evidence)
+
+
+class Simulator:
+    """Serves requests one after another, so that they share the profile's `budget`."""
+
+    def __init__(self, profile: Profile) -> None:
+        self._profile = profile
+        limited = profile.checks and not profile.exhaustive
+        self._budget = Allowance.of(profile, Random(0)).checks if limited else None
+
+    def serve(self, request: Request) -> Played:
+        profile, budget = self._profile, self._budget
+        if budget:
+            budget.earn()
+        conclusion = play(
+            profile, request.evidence, lambda ask: _outcome(ask, request.reply_to(ask)), budget
+        )
+        made = [request.reply_to(one.ask) for one in conclusion.evidence.outcomes]
+        escalates = should_escalate(profile, conclusion)
+        if escalates and budget:
+            budget.spend(1, on_credit=1)
+        final = conclusion if escalates else acted_on(profile, conclusion)
+        return Played(final, [request.primary, *made], escalates)
+
+
+def _outcome(ask: Ask, seen: Seen) -> Outcome:
+    return Outcome(ask, seen.reading, seen.greedy)
+
+
+def _gate(trial: Trial, profile: Profile) -> Gate | None:
+    policy = profile.tuned and profile.tuned.policy(trial.group.model)
+    return policy.gate(trial.template_names()) if policy else None
