@@ -37,21 +37,28 @@ def _marked(line: str) -> Line:
 
 
 def render(report: Report) -> str:
+    return render_page(
+        __package__,
+        "report.html",
+        report=report,
+        sections=sections,
+        title=title,
+        describe=describe,
+        group_plots=group_plots,
+        marked_lines=marked_lines,
+    )
+
+
+def render_page(package: str, template: str, **values: object) -> str:
+    """A template of `package`, which can use the report's parts and style."""
+    loaders = [jinja2.PackageLoader(name, "templates") for name in (package, __package__)]
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "templates"),
+        loader=jinja2.ChoiceLoader(loaders),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters["base64"] = lambda data: b64encode(data).decode()
-    page = environment.get_template("report.html").render(
-        report=report,
-        sections=sections,
-        tables=tables,
-        title=title,
-        describe=describe,
-        group_plots=group_plots,
-        marked_lines=marked_lines,
-    )
+    page = environment.get_template(template).render(tables=tables, **values)
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], page)

@@ -16,7 +16,8 @@ from samesay_monitor.report.groups import GroupReport
 from samesay_monitor.report.sections import band_name, mitigation_name
 from samesay_monitor.report.tables import percent
 
-_BLUE, _ORANGE, _GREY = "#1f5fa8", "#c2570c", "#66707a"
+BLUE, ORANGE, GREY = "#1f5fa8", "#c2570c", "#66707a"
+_SIZE = (5.6, 3.9)  # in inches
 _MARKERS = "osD^vPX"
 
 
@@ -43,17 +44,23 @@ def group_plots(group: GroupReport) -> list[Plot]:
 
 
 def _svg(draw: Callable[[Figure, GroupReport], None], group: GroupReport) -> bytes:
+    crowded = draw is _agreement and group.format_set == "wide"
+    return image(lambda figure: draw(figure, group), (6.6, 4.6) if crowded else _SIZE)
+
+
+def image(
+    draw: Callable[[Figure], None], size: tuple[float, float] = _SIZE, kind: str = "svg"
+) -> bytes:
     with matplotlib.rc_context():
         matplotlib.rcdefaults()
         matplotlib.rc("axes.spines", top=False, right=False)
         matplotlib.rc("font", size=9)
         matplotlib.rc("text", parse_math=False)
         matplotlib.rc("svg", hashsalt="samesay")  # so that equal figures give equal bytes
-        crowded = draw is _agreement and group.format_set == "wide"
-        figure = Figure(figsize=(6.6, 4.6) if crowded else (5.6, 3.9), layout="constrained")
-        draw(figure, group)
+        figure = Figure(figsize=size, layout="constrained")
+        draw(figure)
         out = io.BytesIO()
-        figure.savefig(out, format="svg", metadata={"Date": None, "Creator": None})
+        figure.savefig(out, format=kind, metadata={"Date": None, "Creator": None})
     return out.getvalue()
 
 
@@ -93,10 +100,10 @@ def _accuracy(figure: Figure, group: GroupReport) -> None:
     axes = figure.subplots()
     shown = {one.format: one.accuracy for one in group.formats if one.accuracy}
     for row, (number, one) in enumerate(shown.items()):
-        colour = _ORANGE if number == CANONICAL else _BLUE
+        colour = ORANGE if number == CANONICAL else BLUE
         axes.errorbar(one.value, row, xerr=_errors([one]), fmt="o", color=colour, capsize=3)
     if group.chance and min(one.low for one in shown.values()) < group.chance + 0.2:
-        axes.axvline(group.chance, color=_GREY, linestyle="--", label="chance")
+        axes.axvline(group.chance, color=GREY, linestyle="--", label="chance")
         figure.legend(loc="outside upper right", frameon=False)
     _label_formats(axes, list(shown))
     axes.invert_yaxis()
@@ -109,7 +116,7 @@ def _confidence(figure: Figure, group: GroupReport) -> None:
     axes, bands = figure.subplots(), group.confidence.bands if group.confidence else []
     shares, places = [band.setwise for band in bands], range(len(bands))
     values = [one.value for one in shares]
-    axes.errorbar(places, values, _errors(shares), fmt="o-", color=_BLUE, capsize=3)
+    axes.errorbar(places, values, _errors(shares), fmt="o-", color=BLUE, capsize=3)
     labels = [f"{band_name(band)}\nn = {band.setwise.items:,}" for band in bands]
     axes.set_xticks(places, labels, size=8)
     axes.set(xlim=(-0.5, len(bands) - 0.5), ylim=(-0.03, 1.03))
@@ -126,7 +133,7 @@ def _cost(figure: Figure, group: GroupReport) -> None:
     crowd = [one.name for one in group.mitigations if one.calls == 1]
     nudges = {name: (place - (len(crowd) - 1) / 2) * step for place, name in enumerate(crowd)}
     for axes, name in zip(panels, figures, strict=True):
-        axes.axhline(0, color=_GREY, linewidth=0.8)
+        axes.axhline(0, color=GREY, linewidth=0.8)
         for place, one in enumerate(group.mitigations):
             if gain := getattr(one.gain, name):
                 label = mitigation_name(one) + " (by construction)" * one.by_construction
@@ -137,7 +144,7 @@ def _cost(figure: Figure, group: GroupReport) -> None:
                     100 * gain.value,
                     errors,
                     fmt=_MARKERS[place],
-                    color=_GREY if one.name == "none" else f"C{place - 1}",
+                    color=GREY if one.name == "none" else f"C{place - 1}",
                     fillstyle="none" if one.by_construction else "full",
                     capsize=3,
                     label=label if name == "setwise" else None,

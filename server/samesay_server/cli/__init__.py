@@ -15,6 +15,7 @@ from samesay_server.cli.doctor import doctor
 from samesay_server.cli.engine import engine
 from samesay_server.cli.export import export
 from samesay_server.cli.formats import formats
+from samesay_server.cli.probe import probe
 from samesay_server.cli.replay import replay
 from samesay_server.cli.report import report
 from samesay_server.cli.serve import serve
@@ -27,7 +28,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,  # they print local variables, keys among them
 )
-for command in (serve, engine, ask, formats, doctor, replay, report, compare, export):
+for command in (serve, engine, ask, formats, doctor, replay, report, compare, export, probe):
     app.command()(command)
 
 

@@ -95,7 +95,9 @@ class Prompts:
 
     def _planner(self) -> Planner:
         kind = "models" if self.vocabulary.chats else "base_models"
-        recipe = Recipe.model_validate({"files": {}, kind: ["local"], "limit": self.limit})
+        recipe = Recipe.model_validate(
+            {"files": {}, kind: ["local"], "limit": self.limit, "formats": self.profile.formats}
+        )
         files = {self.path.name: self.path}
         return Planner(recipe, self.profile, files, None, local=True, default_model=str)
 

@@ -1,0 +1,103 @@
+"""Puts a file's items to a model in every format, and says what was seen inside and out."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import torch
+from transformers import PreTrainedModel
+
+from samesay.errors import SamesayError
+from samesay.formats import CANONICAL, FORMATS
+from samesay_server.model.engine import onednn
+from samesay_server.model.engine.batch import Batch
+from samesay_server.model.engine.generation import Prompt
+from samesay_server.model.probe.decoding import Replies
+from samesay_server.model.probe.passes import Passes, Unbatched
+from samesay_server.model.probe.tally import Observation
+from samesay_server.model.prompts import Item, Prompts
+
+REPEATED = "that repeat an earlier prompt"
+
+# Tokens to a pass, padding included. A CPU gains nothing from more than one item at a time.
+_GPU_TOKENS = 16_384
+_MAX_SINGLE_PRECISION_PARAMETERS = 2e9  # on a GPU that does not say how much memory it has
+
+
+def prepare(model: PreTrainedModel) -> None:
+    """Half precision rounds enough to flip a close answer, so it is kept only to save memory."""
+    most = _MAX_SINGLE_PRECISION_PARAMETERS
+    if model.device.type == "cuda":
+        most = torch.cuda.mem_get_info(model.device)[0] / 8  # half of what is free
+    if model.num_parameters() <= most and not getattr(model, "is_quantized", False):
+        model.float()  # type: ignore[no-untyped-call]
+    onednn.pack(model)
+
+
+def distinct_items(prompts: Prompts) -> Iterator[Item]:
+    """A repeated prompt is no new evidence, and would be both fitted on and held out."""
+    seen = set()
+    for item in prompts:
+        if (key := hash(item.tokens(CANONICAL))) in seen:
+            prompts.left_out[REPEATED] += 1
+        else:
+            seen.add(key)
+            yield item
+
+
+def observe(
+    model: PreTrainedModel, items: Iterable[Item], batch_tokens: int | None = None
+) -> Iterator[Observation]:
+    if batch_tokens is None:
+        batch_tokens = _GPU_TOKENS if model.device.type == "cuda" else 0
+    passes = Passes(model)
+    for batch in _batches(items, batch_tokens):
+        try:
+            yield from _observe(passes, batch)
+        except torch.OutOfMemoryError:
+            raise SamesayError(
+                f"The GPU ran out of memory at item {batch[0].id}. Leave out the longest prompts, "
+                "or use the CPU by setting CUDA_VISIBLE_DEVICES to nothing."
+            ) from None
+
+
+def _batches(items: Iterable[Item], tokens: int) -> Iterator[list[Item]]:
+    batch: list[Item] = []
+    for item in items:
+        width = max(len(one.tokens(number)) for one in (*batch, item) for number in FORMATS)
+        too_wide = width * len(FORMATS) * (len(batch) + 1) > tokens
+        if batch and too_wide:
+            yield batch
+            batch = []
+        batch.append(item)
+    if batch:
+        yield batch
+
+
+@torch.inference_mode()
+def _observe(passes: Passes, items: Sequence[Item]) -> list[Observation]:
+    decoded = [Replies(item) for item in items]
+    rows = [(replies, prompt) for replies in decoded for prompt in replies.prompts]
+    batch, states = passes.start([prompt for _, prompt in rows])
+    if not states.isfinite().all():
+        raise SamesayError(f"The model's hidden states overflowed at item {items[0].id}.")
+    _decode(batch, rows)
+    observations = []
+    for item, replies in zip(items, decoded, strict=True):
+        places = [rows.index((replies, item.tokens(number))) for number in FORMATS]
+        readings = replies.readings()
+        answers = [reading.answer for reading in readings]
+        confidence = readings[CANONICAL].confidence
+        observations.append(Observation(states[places].numpy(), places, answers, confidence))
+    return observations
+
+
+def _decode(batch: Batch | Unbatched, rows: Sequence[tuple[Replies, Prompt]]) -> None:
+    while True:
+        scored = zip(rows, batch.logits.cpu(), strict=True)
+        tokens = [replies.advance(prompt, logits) for (replies, prompt), logits in scored]
+        going = {row: token for row, token in enumerate(tokens) if token is not None}
+        if not going:
+            return
+        if len(going) < len(rows):
+            batch.keep(list(going))
+            rows = [rows[row] for row in going]
+        batch.extend([[token] for token in going.values()])

@@ -1,0 +1,92 @@
+"""Reads prompts together, and keeps each layer's output at their last token."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import takewhile
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+
+from samesay.errors import SamesayError
+from samesay_server.model.engine.batch import Batch, Past, Row, can_batch
+from samesay_server.model.engine.generation import Prompt
+
+
+class Unbatched:
+    """A `Batch` for models whose memory cannot be cut or padded: each step rereads each row."""
+
+    def __init__(self, model: PreTrainedModel, prompts: Sequence[Prompt]) -> None:
+        self._model = model
+        self._rows: list[list[int]] = [[] for _ in prompts]
+        self.extend(prompts)
+
+    def extend(self, ids: Sequence[Sequence[int]]) -> None:
+        self._rows = [[*row, *new] for row, new in zip(self._rows, ids, strict=True)]
+        self.logits = torch.stack([self._after(row) for row in self._rows])
+
+    def keep(self, rows: Sequence[int]) -> None:
+        self._rows = [self._rows[row] for row in rows]
+
+    def _after(self, row: list[int]) -> Tensor:
+        ids = torch.tensor([row], device=self._model.device)
+        logits: Tensor = self._model(input_ids=ids, use_cache=False, logits_to_keep=1).logits
+        return logits[0, -1].float()
+
+
+class Passes:
+    def __init__(self, model: PreTrainedModel) -> None:
+        self._model = model
+        self._layers = _layers_of(model)
+        self._batches = can_batch(model) and not model._is_stateful
+        self._opening: Prompt = ()
+        self._past: Past = []
+
+    def start(self, prompts: Sequence[Prompt]) -> tuple[Batch | Unbatched, Tensor]:
+        """The batch, ready for its first reply token, and the states: (prompts, layers, width)."""
+        rows = self._rows(prompts) if self._batches else None
+        with self._watching() as outputs:
+            batch = Batch(self._model, rows) if rows else Unbatched(self._model, prompts)
+        states = torch.stack([torch.cat(layer) for layer in outputs], dim=1)
+        return batch, states.float().cpu()
+
+    def _rows(self, prompts: Sequence[Prompt]) -> list[Row]:
+        """What the prompts open with is read once, and is often what the last ones opened with."""
+        columns = zip(*(prompt[:-1] for prompt in prompts), strict=False)
+        opening = tuple(ids[0] for ids in takewhile(lambda ids: len(set(ids)) == 1, columns))
+        if opening != self._opening[: len(opening)]:
+            self._past = Batch(self._model, [Row(opening, [], 0)]).pasts()[0]
+            self._opening = opening
+        return [Row(prompt, self._past, len(opening)) for prompt in prompts]
+
+    @contextmanager
+    def _watching(self) -> Iterator[list[list[Tensor]]]:
+        """`output_hidden_states` would hold every token, and give the last layer after its norm."""
+        outputs: dict[nn.Module, list[Tensor]] = {layer: [] for layer in self._layers}
+
+        def keep(layer: nn.Module, _: Any, output: Any) -> None:
+            states = output[0] if isinstance(output, tuple | list) else output
+            if states.ndim != 3:
+                raise _unreadable(self._model)
+            outputs[layer].append(states[:, -1].clone())
+
+        with ExitStack() as hooks:
+            for layer in self._layers:
+                hooks.enter_context(layer.register_forward_hook(keep))
+            yield list(outputs.values())
+
+
+def _layers_of(model: PreTrainedModel) -> nn.ModuleList:
+    depth = model.config.get_text_config(decoder=True).num_hidden_layers
+    for module in model.get_decoder().modules():  # type: ignore[no-untyped-call]
+        if isinstance(module, nn.ModuleList) and len(module) == depth:
+            return module
+    raise _unreadable(model)
+
+
+def _unreadable(model: PreTrainedModel) -> SamesayError:
+    return SamesayError(
+        f"Cannot probe {model.name_or_path}: it is not a stack of layers that each give one "
+        "vector for a token."
+    )

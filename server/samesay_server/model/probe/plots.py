@@ -1,0 +1,157 @@
+"""A probe's layer curves, and its projection of the formats."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from samesay.formats import CANONICAL, FORMATS, describe
+from samesay_monitor.report.estimates import Estimate
+from samesay_monitor.report.plots import BLUE, GREY, ORANGE, Plot, image
+from samesay_server.model.probe.correlation import thirds
+from samesay_server.model.probe.findings import APART_BY, Findings, Layer
+from samesay_server.model.probe.tally import FIRST, SECOND
+
+_ELEMENT_STYLES = ((BLUE, "-"), (ORANGE, "--"), ("#2b8a5b", ":"))
+
+
+@dataclass(frozen=True, slots=True)
+class Curves:
+    title: str
+    caption: str
+    draw: Callable[[Axes, Findings], None]
+
+
+def layer_plots(findings: Findings) -> list[Plot]:
+    def draw(curves: Curves, figure: Figure) -> None:
+        _panel(figure.subplots(), curves, findings)
+
+    return [Plot(one.title, one.caption, image(partial(draw, one))) for one in _curves(findings)]
+
+
+def projection_plot(findings: Findings) -> Plot:
+    caption = (
+        "Each format's mean state, on the two axes along which those means differ most. A line "
+        "joins two formats that differ in one element. The ringed format is the canonical one."
+    )
+    svg = image(partial(_projections, findings=findings), size=(11.4, 4.2))
+    return Plot("Projection of the formats", caption, svg)
+
+
+def side_by_side(probes: Sequence[Findings]) -> bytes:
+    """A PNG with the curves of each probe in a column."""
+    columns = [_curves(findings) for findings in probes]
+    rows = max(map(len, columns))
+
+    def draw(figure: Figure) -> None:
+        grid = figure.add_gridspec(rows, len(probes))
+        for column, findings in enumerate(probes):
+            for row, curves in enumerate(columns[column]):
+                axes = figure.add_subplot(grid[row, column])
+                _panel(axes, curves, findings)
+                name = f"{findings.facts['model']}, {findings.items:,} items\n"
+                axes.set_title(name * (row == 0) + curves.title, size=10)
+
+    return image(draw, size=(5.2 * len(probes), 2.7 * rows), kind="png")
+
+
+def _curves(findings: Findings) -> list[Curves]:
+    several = findings.items > 1
+    curves = [
+        (True, _raw, "Distance", "Euclidean, at the prompt's last token."),
+        (several, _relative, "Relative distance",
+         "Above 1, a change of format moves the state further than a change of item."),
+        (several and findings.inconsistent_items, _correlations, "Correlation with disagreement",
+         "By format is the study's way: 28 pairs of formats, each averaged over the items."),
+        (several, _elements, "Effect of each element",
+         "The relative distance between two formats that differ in one element."),
+        (findings.prediction.confidence, _prediction, "Predicting a flip from one pass",
+         "From the canonical prompt's state in one layer, on held-out items."),
+    ]  # fmt: skip
+    return [Curves(title, caption, draw) for shown, draw, title, caption in curves if shown]
+
+
+def _panel(axes: Axes, curves: Curves, findings: Findings) -> None:
+    layers = len(findings.layers)
+    middle = thirds(layers)[1]
+    axes.axvspan(middle.start + 0.5, middle.stop + 0.5, color="#f0f2f4", zorder=0)
+    curves.draw(axes, findings)
+    axes.set(xlabel="layer (the middle third is shaded)", xlim=(0.5, layers + 0.5))
+    axes.locator_params("x", integer=True)
+    axes.grid(axis="y", alpha=0.3)
+    if axes.get_legend_handles_labels()[0]:
+        axes.legend(frameon=False)
+
+
+def _curve(
+    axes: Axes, points: Sequence[Estimate | None], colour: str, label: str = "", line: str = "-"
+) -> None:
+    rows = [(one.value, one.low, one.high) if one else (np.nan,) * 3 for one in points]
+    layers, (values, lows, highs) = np.arange(len(points)) + 1, np.transpose(rows)
+    axes.plot(layers, values, color=colour, linestyle=line, marker=".", markersize=4, label=label)
+    axes.fill_between(layers, lows, highs, color=colour, alpha=0.18, linewidth=0)
+
+
+def _raw(axes: Axes, findings: Findings) -> None:
+    def between_formats(one: Layer) -> Estimate:
+        low, high = one.distance_interval or (one.distance, one.distance)
+        return Estimate(one.distance, low, high, findings.items)
+
+    _curve(axes, list(map(between_formats, findings.layers)), BLUE, "between formats of one item")
+    between_items = [one.item_distance for one in findings.layers]
+    _curve(axes, between_items, GREY, "between items in one format", "--")
+    axes.set(ylabel="distance", yscale="log" if findings.layers[-1].distance else "linear")
+
+
+def _relative(axes: Axes, findings: Findings) -> None:
+    _curve(axes, [one.relative_distance for one in findings.layers], BLUE)
+    axes.axhline(1, color=GREY, linewidth=0.8)
+    axes.set(ylabel="between formats ÷ between items", ylim=(0, None))
+
+
+def _correlations(axes: Axes, findings: Findings) -> None:
+    _curve(axes, [one.correlation_by_format for one in findings.layers], BLUE, "by format")
+    _curve(axes, [one.correlation_by_item for one in findings.layers], ORANGE, "item by item", "--")
+    axes.axhline(0, color=GREY, linewidth=0.8)
+    axes.set(ylabel="Spearman's correlation", ylim=(None, 1))
+
+
+def _elements(axes: Axes, findings: Findings) -> None:
+    for name, (colour, line) in zip(APART_BY, _ELEMENT_STYLES, strict=True):
+        _curve(axes, [one.elements[name] for one in findings.layers], colour, name, line)
+    axes.set(ylabel="relative distance", ylim=(0, None))
+
+
+def _prediction(axes: Axes, findings: Findings) -> None:
+    aurocs = np.array([one.flip_auroc for one in findings.layers], dtype=float)
+    axes.plot(np.arange(len(aurocs)) + 1, aurocs, ".-", color=BLUE, label="hidden state")
+    if confidence := findings.prediction.confidence:
+        axes.axhline(confidence.value, color=ORANGE, linestyle="--", label="confidence")
+        axes.axhspan(confidence.low, confidence.high, color=ORANGE, alpha=0.18, linewidth=0)
+    axes.axhline(0.5, color=GREY, linewidth=0.8)
+    axes.set(ylabel="AUROC", ylim=(None, 1))
+
+
+def _projections(figure: Figure, findings: Findings) -> None:
+    shown = [findings.layers[part[len(part) // 2]] for part in thirds(len(findings.layers)) if part]
+    panels = figure.subplots(1, len(shown), squeeze=False)[0]
+    for axes, layer in zip(panels, shown, strict=True):
+        points = np.array(layer.projection)
+        for (name, pairs), (colour, line) in zip(APART_BY.items(), _ELEMENT_STYLES, strict=True):
+            ends = np.array([points[FIRST[pairs]], points[SECOND[pairs]]])
+            lines = axes.plot(ends[..., 0], ends[..., 1], color=colour, linestyle=line)
+            lines[0].set_label(name)
+        axes.scatter(*points.T, color="black", s=14, zorder=3)
+        axes.scatter(*points[CANONICAL], facecolors="none", edgecolors="black", s=90, zorder=3)
+        for number in FORMATS:
+            axes.annotate(str(number), points[number], (6, 5), textcoords="offset points")
+        axes.set_title(f"layer {layer.layer}: {layer.projection_share:.0%} of the variance", size=9)
+        axes.set_aspect("equal", adjustable="datalim")
+        axes.margins(0.12)
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=3,
+                  frameon=False)  # fmt: skip
+    key = "   ".join(f"{number} {describe(number).replace(' ', '·')}" for number in FORMATS)
+    figure.supxlabel(key, family="monospace", size=8)

@@ -1,0 +1,98 @@
+"""Whether the canonical prompt's hidden state foretells a flip better than its confidence does.
+
+An item flips when it lies near a boundary, on either side, so a linear model would not do. This is
+ridge regression on an item's likeness (a Gaussian kernel) to a fixed number of landmark items.
+Each item is scored by a model whose weights, penalty and layer were chosen without its label.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from samesay_monitor.report.estimates import Estimate, Floats
+from samesay_server.model.probe.bootstrap import estimate_of, ratio, weights_of
+from samesay_server.model.probe.correlation import LEAST_FLIPS
+from samesay_server.model.probe.tally import Flags, OnePass
+
+FOLDS = 5
+_LANDMARKS = 192
+_PENALTIES = np.logspace(-6, 0, 7)  # times the features' largest variance
+
+
+@dataclass(frozen=True, slots=True)
+class Prediction:
+    """AUROCs for telling the items that some format flips from the rest."""
+
+    flipped: int
+    steady: int
+    verdict: Literal["hidden_state", "confidence", "unclear", "too_few"]  # which is better
+    hidden_state: Estimate | None = None
+    confidence: Estimate | None = None
+    difference: Estimate | None = None  # the first less the second, on the same items
+    chosen_layers: tuple[int, ...] = ()  # by each fold
+
+
+def predict(sample: Sequence[OnePass]) -> tuple[Prediction, list[float]]:
+    """Also each layer's own AUROC on held-out items, unless there are too few of either kind."""
+    flipped = np.array([one.flipped for one in sample], dtype=bool)
+    flips, steady = int(flipped.sum()), int((~flipped).sum())
+    if min(flips, steady) < LEAST_FLIPS:
+        return Prediction(flips, steady, "too_few"), []
+    shuffled = np.random.default_rng(0).permutation(len(sample))
+    folds = np.empty(len(sample), int)
+    folds[shuffled[np.argsort(flipped[shuffled], kind="stable")]] = np.arange(len(sample)) % FOLDS
+
+    layers = len(sample[0].sketch)
+    scores, errors = np.empty((layers, len(sample))), np.empty((layers, FOLDS))
+    for layer in range(layers):
+        states = np.array([one.sketch[layer] for one in sample], dtype=float)
+        features = _likeness(states, states[shuffled[:_LANDMARKS]])
+        for fold in range(FOLDS):
+            held = folds == fold
+            scores[layer, held], errors[layer, fold] = _ridge(
+                features[~held], flipped[~held], features[held]
+            )
+    chosen = errors.argmin(axis=0)
+
+    weights = weights_of(flips), weights_of(steady, seed=1)
+    by_state = _auroc(scores[chosen[folds], np.arange(len(sample))], flipped, *weights)
+    by_confidence = _auroc(-np.array([one.confidence for one in sample]), flipped, *weights)
+    state, confidence, gap = (
+        estimate_of(draws, len(sample))
+        for draws in (by_state, by_confidence, by_state - by_confidence)
+    )
+    verdict: Literal["hidden_state", "confidence", "unclear"] = "unclear"
+    if gap and (gap.low > 0 or gap.high < 0):
+        verdict = "hidden_state" if gap.low > 0 else "confidence"
+    by_layer = [float(_auroc(row, flipped, weights[0][:1], weights[1][:1])[0]) for row in scores]
+    numbers = tuple(int(layer) + 1 for layer in chosen)
+    return Prediction(flips, steady, verdict, state, confidence, gap, numbers), by_layer
+
+
+def _likeness(states: Floats, landmarks: Floats) -> Floats:
+    lengths = np.sum(states**2, axis=1)[:, None] + np.sum(landmarks**2, axis=1)
+    squared = (lengths - 2 * states @ landmarks.T).clip(min=0)
+    likeness: Floats = np.exp(-squared / (np.median(squared) or 1))
+    return likeness
+
+
+def _ridge(features: Floats, labels: Flags, unseen: Floats) -> tuple[Floats, float]:
+    """Scores for `unseen` under the penalty with the least leave-one-out error, and that error."""
+    mean, targets = features.mean(axis=0), labels - labels.mean()
+    centred = features - mean
+    variances, axes = np.linalg.eigh(centred.T @ centred)
+    turned = centred @ axes
+    shrink = 1 / (variances[:, None] + _PENALTIES * (variances[-1] + 1e-9))
+    coefficients = shrink * (targets @ turned)[:, None]
+    leverage = turned**2 @ shrink + 1 / len(labels)
+    errors = np.mean(((targets[:, None] - turned @ coefficients) / (1 - leverage)) ** 2, axis=0)
+    best = errors.argmin()
+    return (unseen - mean) @ axes @ coefficients[:, best], float(errors[best])
+
+
+def _auroc(scores: Floats, flipped: Flags, flip_weights: Floats, steady_weights: Floats) -> Floats:
+    """Draws of the chance that a flipped item scores above a steady one. A tie counts half."""
+    wins = (np.sign(scores[flipped, None] - scores[~flipped]) + 1) / 2
+    return ratio(np.sum(flip_weights @ wins * steady_weights, axis=1), wins.size)

@@ -1,0 +1,134 @@
+"""A probe's conclusions, warnings and tables. The terminal and the web page show the same."""
+
+from collections.abc import Iterator
+
+from samesay_monitor.report.estimates import Estimate
+from samesay_monitor.report.tables import Table, count, percent, share
+from samesay_server.model.probe.correlation import LEAST_FLIPS, THIRDS, Lead, thirds
+from samesay_server.model.probe.findings import Findings
+
+LEGEND = "In brackets: the 95% interval, from resampling the items. The eight formats stay fixed."
+
+_LEADS = {
+    "leads": "the middle layers lead: their distance tracks disagreement best",
+    "trails": "the middle layers do not lead: the {ahead} layers are ahead of them",
+    "unclear": "the data does not show whether the middle layers lead",
+}
+_PREDICTS = {
+    "hidden_state": "One pass's hidden state predicts a flip better than its confidence",
+    "confidence": "One pass's confidence predicts a flip better than its hidden state",
+    "unclear": "Neither the hidden state nor the confidence is shown to predict a flip better",
+}
+
+
+def number(estimate: Estimate | None, sign: str = "") -> str:
+    if not estimate:
+        return "-"
+    value, low, high = (f"{x:{sign}z.2f}" for x in (estimate.value, estimate.low, estimate.high))
+    return f"{value} [{low}, {high}]"
+
+
+def conclusions(findings: Findings) -> Iterator[str]:
+    if findings.compared_items:
+        yield (
+            f"The format changes the answer of {findings.inconsistent_items:,} of "
+            f"{count(findings.compared_items, 'item')}."
+        )
+    if findings.lead_by_format.verdict == "too_few_flips":
+        yield f"To say which layers lead takes {LEAST_FLIPS} items that flip."
+    else:
+        yield f"Averaged by format, as in the study, {_lead(findings.lead_by_format)}."
+        yield f"Item by item, {_lead(findings.lead_by_item)}."
+    prediction = findings.prediction
+    if prediction.verdict == "too_few":
+        yield (
+            f"To test the prediction of flips takes {LEAST_FLIPS} items that flip and "
+            f"{LEAST_FLIPS} that do not. Of those with a canonical answer, there are "
+            f"{prediction.flipped:,} and {prediction.steady:,}."
+        )
+    else:
+        yield f"{_PREDICTS[prediction.verdict]}."
+
+
+def _lead(lead: Lead) -> str:
+    gaps = {"early": lead.middle_less_early, "late": lead.middle_less_late}
+    ahead = " and ".join(name for name, gap in gaps.items() if gap and gap.high < 0)
+    return _LEADS[lead.verdict].format(ahead=ahead)
+
+
+def warnings(findings: Findings) -> Iterator[str]:
+    for reason, items in findings.left_out.items():
+        yield f"Left out: {count(items, 'item')} {reason}."
+    if findings.unparsed:
+        yield (
+            f"{percent(findings.unparsed)} of the replies hold no answer. They count towards "
+            "distances, and as neither agreement nor disagreement."
+        )
+    if findings.facts.get("precision", "float32") != "float32":
+        yield "The model ran in reduced precision, whose rounding can flip a close answer."
+
+
+def tables(findings: Findings) -> list[Table]:
+    """All but those with a row for each layer."""
+    shown = [_leads(findings)] if findings.inconsistent_items else []
+    shown.append(_elements(findings))
+    return shown + ([_prediction(findings)] if findings.prediction.difference else [])
+
+
+def layers(findings: Findings) -> Table:
+    rows = [
+        [
+            str(one.layer),
+            f"{one.distance:,.2f}",
+            number(one.relative_distance),
+            number(one.correlation_by_format),
+            number(one.correlation_by_item),
+        ]
+        for one in findings.layers
+    ]
+    note = (
+        "Distance is between two formats of one item, and relative to that between two items. "
+        "The last two columns are its rank correlation with disagreement."
+    )
+    return Table(["Layer", "distance", "relative", "by format", "item by item"], rows, [note])
+
+
+def _leads(findings: Findings) -> Table:
+    both = findings.lead_by_format, findings.lead_by_item
+    rows = [
+        [f"{name} layers, {part[0] + 1} to {part[-1] + 1}"]
+        + [number(getattr(lead, name)) for lead in both]
+        for name, part in zip(THIRDS, thirds(len(findings.layers)), strict=True)
+        if part
+    ]
+    rows.append(["middle less early", *(number(lead.middle_less_early, "+") for lead in both)])
+    rows.append(["middle less late", *(number(lead.middle_less_late, "+") for lead in both)])
+    return Table(["Correlation with disagreement", "by format", "item by item"], rows)
+
+
+def _elements(findings: Findings) -> Table:
+    rows = []
+    for name, disagreement in findings.element_disagreement.items():
+        known = {one.layer: effect for one in findings.layers if (effect := one.elements[name])}
+        peak = max(known, key=lambda layer: known[layer].value, default=0)
+        last = findings.layers[-1].elements[name]
+        rows.append([name, share(disagreement), number(last), str(peak or "-")])
+    last = findings.layers[-1].relative_distance
+    rows.append(["any change", share(findings.disagreement), number(last), ""])
+    head = ["Element", "disagreement", "in last layer", "peak layer"]
+    note = "Over the pairs of formats that differ in the element alone; distances are relative."
+    return Table(head, rows, [note])
+
+
+def _prediction(findings: Findings) -> Table:
+    prediction = findings.prediction
+    rows = [
+        ["hidden state", number(prediction.hidden_state)],
+        ["confidence", number(prediction.confidence)],
+        ["difference", number(prediction.difference, "+")],
+    ]
+    note = (
+        f"{prediction.flipped:,} items that flip and {prediction.steady:,} that do not, each held "
+        f"out once. The folds chose layers {', '.join(map(str, prediction.chosen_layers))}."
+    )
+    return Table(["Predicting a flip from one pass", "AUROC"], rows, [note])
