@@ -70,3 +70,5 @@ def _withhold_free_text(verdict: Json, listed: set[str]) -> None:
     for holder in (*verdict["formats"], *verdict["controls"], verdict):
         if (answer := holder["answer"]) is not None:
             holder["answer"] = shown(answer)
+    if "fields" in verdict:
+        verdict["fields"] = [name if name in listed else "(withheld)" for name in verdict["fields"]]

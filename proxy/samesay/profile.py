@@ -12,6 +12,7 @@ from samesay.formats import FORMATS, WIDE_FORMATS, FormatSet, formats_of
 Mode = Literal["relay", "score", "watch", "flag", "vote"]
 
 WATCH_BUDGET = 0.05
+MOST_CALLS = 64
 
 
 class Profile(BaseModel):
@@ -69,7 +70,11 @@ class Profile(BaseModel):
         "complete, or with `opening` also where its first sentence gives the primary's answer.",
     )
     max_calls: int = Field(
-        default=20, ge=1, le=64, description="The most upstream calls that a check may lead to."
+        default=20,
+        ge=1,
+        le=MOST_CALLS,
+        description="The most upstream calls that a check may lead to. "
+        f"With a `judge` the default is {MOST_CALLS}.",
     )
     deadline: float = Field(
         default=60, gt=0, description="Seconds that a check may take after the primary's reply."
@@ -97,6 +102,12 @@ class Profile(BaseModel):
         description="Whether variants change the last message that has fields, or all of them.",
     )
     answer: AnswerRule = Field(default=AnswerRule(), description="How to read the answer.")
+    judge: str | None = Field(
+        default=None,
+        min_length=1,
+        description="The model that compares free-text replies by meaning. "
+        "If unset, they are not checked.",
+    )
 
     @field_validator("order")
     @classmethod
@@ -117,6 +128,7 @@ class Profile(BaseModel):
         """The models that a check may ask beside the caller's, by the key that names each."""
         named: dict[str, str | None] = {
             "escalate_to": self.escalate_to,
+            "judge": self.judge,
         }
         return {key: model for key, model in named.items() if model}
 

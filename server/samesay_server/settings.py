@@ -26,7 +26,7 @@ from pydantic_settings import (
 from yarl import URL
 
 from samesay.errors import SamesayError, explain
-from samesay.profile import Profile
+from samesay.profile import MOST_CALLS, Profile
 from samesay.upstream.client import MEBIBYTE
 from samesay_monitor.store.retention import Retention
 
@@ -192,9 +192,13 @@ class Settings(BaseSettings, Profile):
 
     def profile(self, name: str | None = None) -> Profile:
         keys = {key: getattr(self, key) for key in Profile.model_fields}
+        given = set(self.model_fields_set)
         if name is not None:
             named = self.profiles[name]
+            given |= named.model_fields_set
             keys |= {key: getattr(named, key) for key in named.model_fields_set}
+        if keys["judge"] and "max_calls" not in given:
+            keys["max_calls"] = MOST_CALLS  # an audit of eight meanings takes 28 comparisons
         return Profile(**keys)
 
     def key(self) -> str | None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from samesay.answers.confidence import Alignment
-from samesay.answers.fields import Path, compact, leaves, reasons_before
+from samesay.answers.fields import Path, leaves, reasons_before
 from samesay.answers.labels import Labels
 from samesay.answers.objects import Node, find_json, last_json
 from samesay.answers.prose import is_reasoning, is_refusal
@@ -14,6 +14,7 @@ from samesay.answers.readers import (
     UNPARSED,
     UNPARSED_CALL,
     Part,
+    Place,
     Reader,
     Reading,
     measure,
@@ -21,7 +22,7 @@ from samesay.answers.readers import (
 )
 from samesay.answers.reply import Reply, ToolCall
 from samesay.answers.scale import Found
-from samesay.answers.structured import Shape
+from samesay.answers.structured import Shape, written
 
 NO_CALL = "no_call"
 
@@ -35,6 +36,10 @@ def _arguments(call: ToolCall) -> Node | None:
         return Node({}, 0, 0)
     root = last_json(call.arguments)
     return root if root and not root.cut else None
+
+
+def _given(shape: Shape, root: Node) -> dict[Path, Node]:
+    return {path: node for path, node in shape.fields(root).items() if not node.is_null}
 
 
 def _written_calls(text: str) -> list[ToolCall]:
@@ -69,8 +74,8 @@ def _json_calls(text: str, tools: Sequence[Mapping[str, Any]]) -> list[ToolCall]
             if len(tools) != 1:
                 return []
             name, arguments = str(tools[0].get("name")), one
-        written = arguments if isinstance(arguments, str) else json.dumps(arguments)
-        calls.append(ToolCall(name, written))
+        spelled = arguments if isinstance(arguments, str) else json.dumps(arguments)
+        calls.append(ToolCall(name, spelled))
     return calls
 
 
@@ -94,6 +99,15 @@ class ToolReader(Reader):
         calls = _written_calls(text) or _json_calls(text, self._tools)
         return self.read(Reply(tool_calls=calls)).answer if calls else None
 
+    def arguments(self, reply: Reply) -> dict[str, list[dict[Place, Any]]]:
+        """For each tool that a reply calls, the counted arguments of each call."""
+        called: dict[str, list[dict[Place, Any]]] = {}
+        for call in reply.tool_calls:
+            shape, root = self._shape(call.name), _arguments(call)
+            values = shape.values(_given(shape, root)) if root else {}
+            called.setdefault(call.name, []).append(values)
+        return called
+
     def _read(self, reply: Reply, text: str) -> Reading:
         if is_refusal(text) or UNPARSED_CALL.search(text):
             return UNPARSED
@@ -113,9 +127,9 @@ class ToolReader(Reader):
             if not call.name or not (root := _arguments(call)):
                 return UNPARSED
             shape = shapes[call.name]
-            fields = {path: node for path, node in shape.fields(root).items() if not node.is_null}
+            fields = _given(shape, root)
             values = shape.values(fields)
-            calls.append(f"{call.name}({compact(values) if values else ''})")
+            calls.append(f"{call.name}({written(values) if values else ''})")
             last = max((leaf.start for _, leaf in leaves(root)), default=0)
             reasoned = reasoned or reasons_before(root, last)
             stream, parts = _spelled_call(stream, call, shape, fields)

@@ -43,7 +43,7 @@ def detect(
     if rule.kind == "tool" or (rule.kind == "auto" and first.tool_calls):
         return ToolReader(first, tools)
     reader = _text_reader(rule, offer, text, first.truncated, schema)
-    if tools and reader.kind == "free_text":
+    if tools and reader.kind == "free_text" and rule.kind != "text":
         return ToolReader(first, tools)
     if tools:
         reader.calls = ToolReader(first, tools)
@@ -57,6 +57,8 @@ def normalize(rule: AnswerRule, value: str) -> str | None:
 
 
 def _text_reader(rule: AnswerRule, offer: Offer, text: str, truncated: bool, schema: Any) -> Reader:
+    if rule.kind == "text":
+        return Reader()
     is_json = schema or rule.kind == "json" or _is_json(text, offer)
     root = last_json(text, truncated) if is_json else None
     if rule.kind not in ("auto", "json") or (rule.choices and rule.kind == "auto"):

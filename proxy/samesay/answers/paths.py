@@ -7,7 +7,7 @@ import jsonpath_rfc9535 as jsonpath
 
 from samesay.answers.fields import Counted, compact, reasons_before
 from samesay.answers.objects import Node, last_json
-from samesay.answers.readers import UNPARSED, Reader, Reading, measure
+from samesay.answers.readers import UNPARSED, Place, Reader, Reading, measure, visible_text
 from samesay.answers.reply import Reply
 from samesay.answers.scale import Scale
 from samesay.answers.single import read_node
@@ -28,7 +28,7 @@ def _lowered(node: Node) -> Node:
     return node
 
 
-def _select(path: str, root: Node) -> list[Node]:
+def _select(path: str, root: Node) -> list[tuple[Place, Node]]:
     try:
         locations = [match.location for match in _query(path).find(root.plain())]
     except (jsonpath.JSONPathError, RecursionError):
@@ -38,7 +38,7 @@ def _select(path: str, root: Node) -> list[Node]:
         node: Any = root
         for step in location:
             node = node.value[step]
-        nodes.append(node)
+        nodes.append((tuple(location), node))
     return nodes
 
 
@@ -61,10 +61,19 @@ class PathReader(Reader):
         found = self._scale.whole(value, 0, len(value))
         return (found and found.answer) or None
 
+    def fields(self, reply: Reply) -> dict[Place, Any]:
+        text = reply.tool_calls[0].arguments if reply.tool_calls else visible_text(reply)
+        root = last_json(text, reply.truncated)
+        selected = self._selected(root) if root else []
+        return {place: Counted(None).normal((), node) for place, node in selected}
+
+    def _selected(self, root: Node) -> list[tuple[Place, Node]]:
+        return _select(self._path, root) or _select(self._path.lower(), _lowered(root))
+
     def _read(self, reply: Reply, text: str) -> Reading:
         if not (root := last_json(text, reply.truncated)):
             return UNPARSED
-        nodes = _select(self._path, root) or _select(self._path.lower(), _lowered(root))
+        nodes = [node for _, node in self._selected(root)]
         open_ended = root.cut and not _query(self._path).singular_query()
         if not nodes or open_ended or any(node.cut for node in nodes):
             return UNPARSED

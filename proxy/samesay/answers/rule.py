@@ -15,9 +15,10 @@ class AnswerRule(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    kind: Literal["auto", "option", "boolean", "number", "label", "json", "tool"] = Field(
+    kind: Literal["auto", "option", "boolean", "number", "label", "json", "tool", "text"] = Field(
         default="auto",
-        description="What the answer is. `auto` detects it from the request and the first reply.",
+        description="What the answer is. `auto` detects it from the request and the first reply. "
+        "`text` is the whole reply, which only a `judge` can compare.",
     )
     choices: tuple[str, ...] = Field(
         default=(), description="The allowed labels, or the option texts in letter order."
@@ -55,6 +56,10 @@ class AnswerRule(BaseModel):
     def _parts_agree(self) -> Self:
         if self.pattern and self.path:
             raise ValueError("set pattern or path, not both")
+        if self.kind == "text" and (self.choices or self.pattern or self.path):
+            raise ValueError(
+                "kind text is the whole reply, so it takes no choices, pattern or path"
+            )
         if self.kind == "option" and len(self.choices) > len(LETTERS):
             raise ValueError("options are lettered A to Z, so choices holds at most 26")
         if self.kind == "label" and not all(map(fold, self.choices)):

@@ -1,11 +1,13 @@
 """Reads one option, truth value, number or label, from prose or from a field of JSON."""
 
+from typing import Any
+
 from samesay.answers.fields import Counted, Path, flatten, is_answer_key, reasons_before
 from samesay.answers.labels import Labels
 from samesay.answers.objects import Node, last_json
 from samesay.answers.options import Options
 from samesay.answers.prose import is_reasoning, is_refusal, locate
-from samesay.answers.readers import UNPARSED, Reader, Reading, measure
+from samesay.answers.readers import UNPARSED, Place, Reader, Reading, measure
 from samesay.answers.reply import Reply
 from samesay.answers.scale import Found, Scale
 
@@ -51,6 +53,9 @@ class SingleReader(Reader):
 
     def lists(self, answer: str) -> bool:
         return self._scale.lists(answer)
+
+    def fields(self, reply: Reply) -> dict[Place, Any]:
+        return {} if self._path is None else {self._path: self.read(reply).answer}
 
     def _read(self, reply: Reply, text: str) -> Reading:
         root = last_json(text, reply.truncated) if "{" in text else None

@@ -7,7 +7,7 @@ from samesay.answers.fields import Counted, Path, compact, flatten, reasons_befo
 from samesay.answers.labels import Labels
 from samesay.answers.objects import Node, last_json
 from samesay.answers.prose import is_reasoning
-from samesay.answers.readers import UNPARSED, Part, Reader, Reading, measure
+from samesay.answers.readers import UNPARSED, Part, Place, Reader, Reading, measure, visible_text
 from samesay.answers.reply import Reply
 from samesay.answers.scale import Found
 from samesay.answers.single import lead_up
@@ -21,6 +21,10 @@ def value_part(node: Node, labels: Sequence[str] = (), shift: int = 0) -> Part:
     return Found(normal_value(str(node.value)), node.start + shift, node.end + shift), scale
 
 
+def written(values: Mapping[Place, Any]) -> str:
+    return compact({".".join(map(str, place)): value for place, value in values.items()})
+
+
 class Shape:
     """The counted fields of the first reply's object, or of one tool's arguments."""
 
@@ -32,14 +36,14 @@ class Shape:
         flat = flatten(root).items() if root.value != {} else ()
         return {path: node for path, node in flat if self.counted.counts(path, node)}
 
-    def values(self, fields: Mapping[Path, Node]) -> dict[str, Any]:
-        values = {}
+    def values(self, fields: Mapping[Path, Node]) -> dict[Place, Any]:
+        values: dict[Place, Any] = {}
         for path, node in fields.items():
             if not self.counted.is_prose(path, node):
-                values[".".join(path)] = self.counted.normal(path, node)
+                values[path] = self.counted.normal(path, node)
             elif path in self.first:
                 # Free text that the first reply kept short. It must not tell the two apart.
-                values[".".join(path)] = self.counted.normal(path, self.first[path])
+                values[path] = self.counted.normal(path, self.first[path])
         return values
 
     def parts(self, fields: Mapping[Path, Node], shift: int = 0) -> list[Part]:
@@ -63,6 +67,10 @@ class ObjectReader(Reader):
     def normalize(self, value: str) -> str | None:
         return self.read(Reply(value)).answer if last_json(value) else super().normalize(value)
 
+    def fields(self, reply: Reply) -> dict[Place, Any]:
+        root = last_json(visible_text(reply), reply.truncated)
+        return self._shape.values((self._fields(root) if root else None) or {})
+
     def _read(self, reply: Reply, text: str) -> Reading:
         root = last_json(text, reply.truncated)
         fields = self._fields(root) if root else None
@@ -71,7 +79,7 @@ class ObjectReader(Reader):
         if all(self._shape.counted.is_prose(*field) for field in fields.items()):
             return UNPARSED
         values = self._shape.values(fields)
-        answer = compact(next(iter(values.values())) if len(values) == 1 else values)
+        answer = compact(*values.values()) if len(values) == 1 else written(values)
         parts = self._shape.parts(fields)
         last = max((found.start for found, _ in parts), default=0)
         reasoned = reasons_before(root, last) or is_reasoning(lead_up(text, root))

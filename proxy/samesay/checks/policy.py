@@ -32,6 +32,7 @@ class Conclusion:
     returned: Outcome
     evidence: Evidence
     action: Action | None = None  # what `on_inconsistent` did, if it had anything to do
+    fields: tuple[str, ...] = ()  # those of JSON or of a tool call that flipped
 
     @property
     def agreement(self) -> float | None:
@@ -54,7 +55,7 @@ def is_doubtful(profile: Profile, primary: Outcome, gate: Gate | None = None) ->
     """The gate."""
     if primary.failure or primary.reading.reason == "free_text":
         return False
-    if profile.exhaustive:
+    if profile.exhaustive or primary.reading.by_meaning:
         return True
     if gate:
         return primary.answer is not None and worth_asking(gate, [primary]) is not None
@@ -98,6 +99,9 @@ def conclude(profile: Profile, evidence: Evidence, cut_short: Reason | None = No
             "side_effects" if profile.checks and evidence.side_effects else None
         )
         status, reason = "unchecked", primary.failure or blocked or primary.reading.reason
+    elif primary.reading.by_meaning and any(one.answer is None for one in evidence.outcomes):
+        # Identical texts need no judge, so the replies that it left open are the telling ones.
+        status, reason = "unchecked", reason or "unparsed"
     elif len(evidence.votes) > 1:
         status = "consistent"
         if len(evidence.votes) < len(evidence.asked):
@@ -207,6 +211,8 @@ def _weigh_confidence(
         else:
             reason = "unparsed" if evidence.outcomes else "no_fields"
     reading = evidence.primary.reading
+    if reading.by_meaning:
+        return "unchecked", reason or "free_text"
     if evidence.gate and weights_for(evidence.gate.rules, reading):
         doubtful = worth_asking(evidence.gate, [evidence.primary]) is not None
         return ("suspect" if doubtful else "confident"), reason

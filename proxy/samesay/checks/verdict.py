@@ -25,6 +25,8 @@ def verdict_object(check_id: str, conclusion: Conclusion, calls: int, usage: Usa
     }
     if usage.cached_tokens is not None:
         verdict["usage"]["cached_tokens"] = usage.cached_tokens
+    if conclusion.fields:
+        verdict["fields"] = list(conclusion.fields)
     if conclusion.action:
         verdict["action"] = conclusion.action
     return verdict

@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from samesay.answers import Reply
+from samesay.answers.differences import quotes_nothing
+from samesay.answers.meanings import opens_in_prose
 from samesay.checks.action import acted_on, calls_to_escalate, should_escalate
 from samesay.checks.budget import CallBudget
 from samesay.checks.driver import run_check
@@ -15,17 +17,21 @@ from samesay.errors import HttpError
 from samesay.profile import Profile
 from samesay.relay.caller import Caller, Received, Refusal
 from samesay.relay.early_stop import EarlyStop, early_stop
+from samesay.relay.flipped import with_fields
+from samesay.relay.judge import Judge
 from samesay.relay.ledger import Ledger
 from samesay.relay.orders import extra_order
 from samesay.relay.prompted import Prompted
 from samesay.relay.replacing import ask_stronger, may_replace
 from samesay.relay.second_model import Locate, SecondModel
 from samesay.relay.transcript import transcript_of
+from samesay.wire.chat import CHAT
 from samesay.wire.dialect import Dialect
 
 
 class Check:
     _early_stop: EarlyStop | None = None
+    _judge: Judge | None = None
 
     def __init__(
         self,
@@ -53,10 +59,12 @@ class Check:
             reply = received.body.reply()
             self._reader = self._prompted.reader(reply)
             primary = self._outcome(self._primary, received, reply)
+            if self._profile.judge and self._profile.mode != "score" and not primary.failure:
+                primary = self._engage_judge(self._profile.judge, primary, reply)
+            gate = None if self._judge else self._prompted.gate
             variants = (
                 self._prompted.variants() if wants_variants(self._profile, primary, gate) else ()
             )
-            gate = self._prompted.gate
             evidence = Evidence(
                 primary,
                 variants,
@@ -74,7 +82,7 @@ class Check:
             escalates = should_escalate(self._profile, conclusion)
             stronger = await self._escalate() if escalates else None
             conclusion = acted_on(self._profile, conclusion, stronger)
-        return self._captured(conclusion)
+        return self._finished(conclusion)
 
     async def resume(self, evidence: Evidence, *, audited: bool) -> Conclusion:
         """Goes on after the reply has left, with calls that are already paid for."""
@@ -93,9 +101,20 @@ class Check:
             self._ledger.listed_answers.update(
                 filter(self._reader.lists, outcome.reading.alternatives)
             )
-        return self._captured(conclusion)
+        return self._finished(conclusion)
+
+    def _engage_judge(self, name: str, primary: Outcome, reply: Reply) -> Outcome:
+        if not opens_in_prose(self._profile.answer, self._reader, reply):
+            return primary
+        model = self._second_model(name, CHAT)
+        self._judge = Judge(self._prompted, self._reader, reply, model, self._grant_comparison)
+        # A refusal is compared like any text, and stands like any refusal.
+        self._replaceable &= not self._judge.first_refuses
+        return self._noted(replace(primary, reading=self._judge.first_reading))
 
     def _plan_early_stop(self, profile: Profile, evidence: Evidence) -> None:
+        if self._judge:
+            return
         # Each variant and two repeats come first, so that no second try takes the place of one.
         spare = 0 if profile.exhaustive else self._room() - len(evidence.variants) - 2
         primary, reading = self.received[self._primary], evidence.primary.reading
@@ -118,12 +137,20 @@ class Check:
         with self._ledger.working:
             return self._outcome(ask, received, received.body.reply())
 
-    def _captured(self, conclusion: Conclusion) -> Conclusion:
+    def _finished(self, conclusion: Conclusion) -> Conclusion:
+        if conclusion.status == "inconsistent":
+            conclusion = with_fields(conclusion, self._reader, self._reply_to)
+            declared = set(self._prompted.traits.contract())
+            names = (name for name in conclusion.fields if quotes_nothing(name, declared))
+            self._ledger.listed_answers.update(names)
         if self._profile.capture:
-            replies = {ask: received.body.reply() for ask, received in self.received.items()}
+            replies = {ask: self._reply_to(ask) for ask in self.received}
             size, evidence = self._ledger.request_bytes, conclusion.evidence
             self._ledger.transcript = transcript_of(self._prompted, size, evidence, replies)
         return conclusion
+
+    def _reply_to(self, ask: Ask) -> Reply:
+        return self.received[ask].body.reply()
 
     async def _store_winner(self, conclusion: Conclusion) -> Conclusion:
         """The Responses API stores by default, and a caller may continue from the id it gets."""
@@ -138,10 +165,13 @@ class Check:
     def _outcome(self, ask: Ask, received: Received, reply: Reply) -> Outcome:
         if not received.body.complete:
             return Outcome(ask, failure="upstream_error")
-        reading = self._reader.read(reply)
-        if reading.answer is not None and self._reader.lists(reading.answer):
+        return self._noted(Outcome(ask, self._reader.read(reply), received.greedy))
+
+    def _noted(self, outcome: Outcome) -> Outcome:
+        reading = outcome.reading
+        if reading.answer and (reading.by_meaning or self._reader.lists(reading.answer)):
             self._ledger.listed_answers.add(reading.answer)
-        return Outcome(ask, reading, received.greedy)
+        return outcome
 
     async def _ask(self, ask: Ask, *, stored: bool = False) -> Outcome:
         with self._ledger.working:
@@ -158,6 +188,9 @@ class Check:
         if isinstance(received, Refusal):
             return Outcome(ask, failure="upstream_error")
         self.received[ask] = received
+        if self._judge and received.body.complete:
+            reply = received.body.reply()
+            return self._noted(await self._judge.outcome(ask, reply, greedy=received.greedy))
         with self._ledger.working:
             return self._outcome(ask, received, received.body.reply())
 
@@ -166,11 +199,14 @@ class Check:
         return self._profile.max_calls - reserved - len(self._ledger.calls)
 
     def _grant(self, asks: Sequence[Ask]) -> int:
-        wanted = max(min(len(asks), self._room()), 0)
-        spare = self._caller.spare_calls
+        # A disagreement that is left without its control would waste the calls that found it.
+        return self._spend(len(asks), self._caller.spare_calls, sum(ask.repeat for ask in asks))
+
+    def _grant_comparison(self, judge: SecondModel) -> bool:
+        return self._spend(1, judge.spare_calls, on_credit=1) > 0
+
+    def _spend(self, calls: int, spare: int, on_credit: int) -> int:
+        wanted = max(min(calls, self._room()), 0)
         self._ledger.shed |= spare < wanted
         wanted = min(wanted, spare)
-        if not self._budget:
-            return wanted
-        # A disagreement that is left without its control would waste the calls that found it.
-        return self._budget.spend(wanted, on_credit=sum(ask.repeat for ask in asks))
+        return self._budget.spend(wanted, on_credit) if self._budget else wanted

@@ -1,0 +1,72 @@
+"""Gives each free-text reply of a check its meaning, asking the judge where code cannot tell."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable
+
+from samesay.answers import Reader, Reply
+from samesay.answers.comparison import Comparison, question_of
+from samesay.answers.meanings import MAX_TEXT, Meanings, Said, prose_of
+from samesay.answers.prose import is_refusal
+from samesay.answers.readers import UNPARSED
+from samesay.checks.evidence import Ask, Outcome, Reason
+from samesay.relay.caller import Order
+from samesay.relay.prompted import Prompted
+from samesay.relay.second_model import SecondModel
+from samesay.wire.chat import CHAT
+from samesay.wire.dialect import Edits
+
+# A verdict is a few tokens. The rest is room for a judge that thinks first.
+_MAX_TOKENS = 1024
+
+
+class Judge:
+    """`model` is on the chat route. `grant` says whether one more call to it may be made."""
+
+    def __init__(
+        self,
+        prompted: Prompted,
+        reader: Reader,
+        first: Reply,
+        model: SecondModel,
+        grant: Callable[[SecondModel], bool] = lambda _: True,
+    ) -> None:
+        self._prompted = prompted
+        self._reader = reader
+        self._model = model
+        self._grant = grant
+        self._meanings = Meanings()
+        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._failures: dict[str, Reason] = {}
+        text = prose_of(reader, first) or ""
+        self.first_reading = self._meanings.add(Said(text))
+        self.first_refuses = is_refusal(text)
+
+    async def outcome(self, ask: Ask, reply: Reply, *, greedy: bool) -> Outcome:
+        text = prose_of(self._reader, reply)
+        if text is None:
+            return Outcome(ask, self._reader.read(reply) if reply.tool_calls else UNPARSED, greedy)
+        # Identical texts wait for the first of them, and take its result.
+        async with self._turns[text]:
+            failure = self._failures.get(text) or await self._place(Said(text))
+            if failure and failure != "budget":
+                self._failures[text] = failure
+        return Outcome(ask, self._meanings.reading(text) or UNPARSED, greedy, failure)
+
+    async def _place(self, said: Said) -> Reason | None:
+        if len(said.text) > MAX_TEXT:
+            return "free_text"
+        while (rival := self._meanings.next_rival(said)) is not None:
+            if not self._grant(self._model):
+                return "budget"
+            comparison = Comparison(question_of(self._prompted.texts(None)), rival, said.text)
+            body = {"messages": comparison.messages()}
+            added = {"temperature": 0, CHAT.cap_key: _MAX_TOKENS, **CHAT.unstored(body)}
+            received = await self._model.ask(Order(body, Edits(body, added)))
+            if received is None:
+                return "upstream_error"
+            if (same := comparison.verdict(received.body.reply())) is None:
+                return "unparsed"
+            self._meanings.note(said, rival, same=same)
+        self._meanings.add(said)
+        return None
