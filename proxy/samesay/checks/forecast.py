@@ -10,7 +10,7 @@ that a higher one does, which the bound on the miss rate rests on.
 """
 
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from samesay.answers import Reading
@@ -68,16 +68,19 @@ def closest_call(
         if (number := canonical if one.ask.format is None else one.ask.format) in shifts
     }
 
-    def distances() -> Iterator[tuple[float, int]]:
-        for column, number in enumerate(shifts):
-            if number in formats and seen:
-                spread, source = min((offsets.spreads[one][column], one) for one in seen)
-                yield _margin(seen[source], answer, shifts[source], shifts[number]) / spread, number
+    def distance(column: int, number: int) -> float:
+        """Each reply so far gives a forecast. The less it tends to err, the more it counts."""
+        trust = {one: offsets.spreads[one][column] ** -2 for one in seen}
+        total = sum(
+            trust[one] * _margin(seen[one], answer, shifts[one], shifts[number]) for one in seen
+        )
+        return total / sum(trust.values()) * math.sqrt(max(trust.values()))
 
-    if not (closest := min(distances(), default=None)):
+    open_formats = [(column, n) for column, n in enumerate(shifts) if n in formats]
+    if not seen or not open_formats:
         return None
-    distance, number = closest
-    return number, {"bias": 1, "asked": math.log(len(asked)), "forecast": math.asinh(distance)}
+    least, number = min((distance(column, n), n) for column, n in open_formats)
+    return number, reply_signals(primary.reading, len(asked) - 1) | {"forecast": math.asinh(least)}
 
 
 def _margin(

@@ -9,7 +9,6 @@ from pydantic import (
     ConfigDict,
     Field,
     NonNegativeInt,
-    PositiveFloat,
     field_validator,
     model_validator,
 )
@@ -35,7 +34,7 @@ class Offsets(_Section):
     # By format and answer: what it adds to the log-probability, against the primary's format.
     shifts: dict[NonNegativeInt, dict[str, float]]
     # How far a forecast errs, from each format of `shifts` to each, in their order.
-    spreads: dict[NonNegativeInt, tuple[PositiveFloat, ...]]
+    spreads: dict[NonNegativeInt, tuple[Annotated[float, Field(ge=1e-6, le=1e6)], ...]]
     weights: Weights
 
     @model_validator(mode="after")

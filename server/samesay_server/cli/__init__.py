@@ -19,6 +19,7 @@ from samesay_server.cli.probe import probe
 from samesay_server.cli.replay import replay
 from samesay_server.cli.report import report
 from samesay_server.cli.serve import serve
+from samesay_server.cli.tune import tune
 
 app = typer.Typer(
     name="samesay",
@@ -28,7 +29,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,  # they print local variables, keys among them
 )
-for command in (serve, engine, ask, formats, doctor, replay, report, compare, export, probe):
+for command in (serve, engine, ask, formats, doctor, replay, report, compare, tune, export, probe):
     app.command()(command)
 
 

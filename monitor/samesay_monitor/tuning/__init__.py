@@ -1,0 +1,1 @@
+"""Private: learns a gate and a canonical format from recorded replies, for `samesay tune`."""

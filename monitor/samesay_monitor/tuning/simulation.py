@@ -1,0 +1,75 @@
+"""Puts items through the policy that serves, and finds what each threshold catches and costs."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from samesay.checks.evidence import Evidence, Outcome
+from samesay.checks.forecast import next_step
+from samesay.checks.policy import gate_confidence
+from samesay.checks.rehearsal import flagging, rehearse
+from samesay.checks.tuned import Gate, Rules
+from samesay.profile import Profile
+from samesay_monitor.tuning.items import Item
+
+
+class Trace(NamedTuple):
+    """One item's check, with no threshold."""
+
+    levels: Sequence[float]  # for each variant asked, the highest threshold that still asks it
+    inconsistent: bool
+    found: bool
+
+
+class Point(NamedTuple):
+    threshold: float
+    calls: float  # for each request: the primary and its variants
+    caught: int  # flips
+
+
+def played(profile: Profile, item: Item, primary: int, gate: Gate | None) -> Iterator[Evidence]:
+    replies: dict[int | None, Outcome] = {n: item.outcome(n) for n in item.readings}
+    variants = item.variants(primary, profile.asking_order)
+    return rehearse(flagging(profile), Evidence(replies[primary], variants, gate=gate), replies)
+
+
+def tuned_trace(profile: Profile, item: Item, rules: Rules) -> Trace:
+    waves = list(played(profile, item, rules.canonical, Gate(rules, 0, 0)))
+    steps = [next_step(rules, waves[0].asked)] + [
+        next_step(rules, before.asked, before.unasked)
+        for before, after in pairwise(waves)
+        if len(after.asked) > len(before.asked)
+    ]
+    _, *levels = accumulate((step.risk if step else 0 for step in steps), min)
+    return Trace(levels, item.inconsistent, waves[-1].dissenter is not None)
+
+
+def plain_trace(profile: Profile, item: Item, primary: int) -> Trace:
+    """Under the confidence gate. Here a threshold is the least doubt that earns a check."""
+    reading = item.readings[primary]
+    unsure = replace(reading, confidence=None)
+    readings = {number: unsure if one is reading else one for number, one in item.readings.items()}
+    *_, ended = played(profile, replace(item, readings=readings), primary, None)
+    confidence = gate_confidence(reading)
+    level = math.inf if confidence is None else 1 - confidence
+    return Trace([level] * (len(ended.asked) - 1), item.inconsistent, ended.dissenter is not None)
+
+
+def curve(traces: Sequence[Trace]) -> list[Point]:
+    """From the highest threshold that matters down to the lowest."""
+    levels = np.sort([level for trace in traces for level in trace.levels])
+    catches = np.sort([trace.levels[-1] for trace in traces if trace.found])
+    thresholds = np.unique(levels)[::-1]
+    variants = len(levels) - np.searchsorted(levels, thresholds)
+    caught = len(catches) - np.searchsorted(catches, thresholds)
+    calls = 1 + variants / len(traces)
+    return list(map(Point, thresholds.tolist(), calls.tolist(), caught.tolist()))
+
+
+def last_point(points: Iterable[Point]) -> Point:
+    """With none, that of a threshold at which nothing is asked."""
+    return [Point(1, 1, 0), *points][-1]

@@ -1,0 +1,111 @@
+"""Items from a run, a file of recorded answers, or the audits in a store."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from samesay.checks.tuned import ANY
+from samesay.errors import SamesayError
+from samesay.formats import CANONICAL, set_of
+from samesay.profile import Profile
+from samesay.relay.prompted import Prompted
+from samesay.wire.routes import DIALECTS
+from samesay_monitor.readings import unpack_readings
+from samesay_monitor.replay.folder import read_manifest, read_trials
+from samesay_monitor.replay.results import read_run
+from samesay_monitor.report.recorded import read_recorded
+from samesay_monitor.store.database import Store
+from samesay_monitor.store.reading import latest_audits
+from samesay_monitor.templates import OTHER, Naming
+from samesay_monitor.trials import Trial
+from samesay_monitor.tuning.items import Item, disagree
+
+MAX_ITEMS = 50_000
+_MAX_NAMES = 100
+_SQLITE = b"SQLite format 3\0"
+# The keys that decide what a format writes and how a reply is read.
+SHAPING_KEYS = frozenset({"formats", "labels", "vary", "answer"})
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    name: str
+    items: list[Item]
+    left_out: int
+    profile: Profile  # the defaults, but for the shaping keys
+
+
+def read_sample(place: str) -> Sample:
+    path = Path(place)
+    if "://" in place or _is_sqlite(path):
+        store = Store(place, create=False)
+        try:
+            return _sample(store.name, _audited(store), Profile())
+        finally:
+            store.close()
+    if path.is_dir():
+        return _sample(place, run_items(path), read_manifest(path).profile)
+    recorded = (_item(trial, ANY, ANY, trial) for trial in read_recorded(path).trials())
+    return _sample(place, recorded, Profile())
+
+
+def _is_sqlite(path: Path) -> bool:
+    try:
+        if not path.is_file():  # a pipe can be read only once
+            return False
+        with path.open("rb") as file:
+            return file.read(len(_SQLITE)) == _SQLITE
+    except OSError:
+        return False
+
+
+def _sample(name: str, found: Iterable[Item | None], profile: Profile) -> Sample:
+    read = list(islice(found, MAX_ITEMS))
+    items = [item for item in read if item]
+    if not items:
+        raise SamesayError(
+            f"{name} holds nothing to tune on. That takes requests that were answered in every "
+            "format: a finished replay, or a store with audits (serve with --mode watch)."
+        )
+    keys = {key: getattr(profile, key) for key in SHAPING_KEYS}
+    keys["formats"] = set_of({number for item in items for number in item.readings})
+    return Sample(name, items, len(read) - len(items), Profile(**keys))
+
+
+def run_items(folder: Path) -> Iterator[Item | None]:
+    """One for each trial: None if it is unfinished, or has nothing to vary.
+
+    The proxy is not told a question's task or labels. So templates are named and replies are read
+    without them, and a flip that only the report can see counts as one that the gate misses.
+    """
+    manifest, naming = read_manifest(folder), Naming(_MAX_NAMES, _MAX_NAMES)
+    served, reported = read_run(folder, as_served=True).trials(), read_run(folder).trials()
+    trials = zip(read_trials(folder, manifest), served, reported, strict=True)
+    for (planned, _), trial, as_reported in trials:
+        skeleton = Prompted(DIALECTS[planned.route], planned.request, manifest.profile).skeleton()
+        model, template = naming.name(planned.model, None, skeleton)
+        yield _item(trial, model, template.name, as_reported)
+
+
+def _item(trial: Trial, model: str, template: str, as_reported: Trial) -> Item | None:
+    replies = trial.formats
+    if len(trial.distinct) < 2 or CANONICAL not in replies:
+        return None
+    if any(seen.failed for seen in replies.values()):
+        return None
+    readings = {number: seen.reading for number, seen in replies.items()}
+    flipped = disagree(seen.reading for seen in as_reported.formats.values())
+    return Item(
+        trial.id, model, template, readings, flipped or disagree(readings.values()), trial.gold
+    )
+
+
+def _audited(store: Store) -> Iterator[Item | None]:
+    with store.connection() as connection:
+        audits = list(latest_audits(connection, MAX_ITEMS))
+    for check_id, model, template, packed in audits:
+        readings = unpack_readings(packed)
+        usable = CANONICAL in readings and model != OTHER
+        item = Item(check_id, model, template, readings, disagree(readings.values()))
+        yield item if usable else None

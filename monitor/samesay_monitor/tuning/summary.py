@@ -1,0 +1,112 @@
+"""A tuning in words and tables."""
+
+from collections.abc import Iterator, Sequence
+
+from samesay.checks.tuned import ANY, Rules
+from samesay_monitor.report.tables import Table, count, percent
+from samesay_monitor.tuning.best_format import Finding
+from samesay_monitor.tuning.bound import CONFIDENCE, flips_needed, supports
+from samesay_monitor.tuning.simulation import Point, curve, last_point
+from samesay_monitor.tuning.tuner import Goal, Tuning
+
+_CALLS = (1.25, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16)
+
+
+def heading(tuning: Tuning) -> str:
+    models = ", ".join("any model" if name == ANY else name for name in tuning.policy.models)
+    return f"{models}: {count(tuning.items, 'item')}, {tuning.flips:,} inconsistent"
+
+
+def warnings(tuning: Tuning, goal: Goal) -> Iterator[str]:
+    policy, caught, flips = tuning.policy, tuning.chosen.caught, tuning.flips
+    if ANY in policy.models:
+        yield "The data names no model, so this policy gates every model. Name one with --model."
+    if ANY in policy.templates:
+        yield "The data holds no prompts, so these rules apply to every template. See --template."
+    if goal.catch is not None and not supports(caught, flips, goal.catch):
+        needed, asked = flips_needed(goal.catch), percent(goal.catch)
+        if flips < needed:
+            problem = f"Too little data for a bound of {asked}: it takes {needed:,} inconsistent "
+            problem += f"items or more, and there are {flips:,}."
+        else:
+            problem = f"No threshold gives a bound of {asked}: {count(flips - caught, 'flip')} "
+            problem += "cannot be caught, since a primary with no answer is never checked."
+        remedy = "catches all that it can of them" if caught else "asks every format"
+        yield f"{problem} The policy {remedy}, and promises only {percent(policy.promise)}."
+    elif not flips:
+        yield "Too little data for a bound: no item is inconsistent."
+    if goal.calls is not None and tuning.chosen.calls == 1 and tuning.tuned:
+        yield (
+            f"This policy checks nothing: the cheapest takes {tuning.tuned[0].calls:.2f} calls a "
+            "request. To check a share of the requests, serve that one with a `budget`."
+        )
+
+
+def tables(tuning: Tuning) -> list[Table]:
+    found = [_formats(tuning)] if tuning.findings else []
+    return [*([_curve(tuning)] if tuning.flips else []), _templates(tuning), *found]
+
+
+def conclusion(tuning: Tuning) -> str:
+    chosen = tuning.chosen
+    return (
+        f"The policy takes {chosen.calls:.2f} calls a request, controls aside, and caught "
+        f"{chosen.caught:,} of {count(tuning.flips, 'held-out flip')}. With {CONFIDENCE:.0%} "
+        f"confidence it catches {percent(tuning.policy.promise)} or more."
+    )
+
+
+def sampled(tuning: Tuning) -> Point:
+    """Every request checked, as `flag` does by default. Random sampling gets a share of this."""
+    return last_point(tuning.plain)
+
+
+def _within(points: Sequence[Point], calls: float) -> int:
+    return last_point(point for point in points if point.calls <= calls).caught
+
+
+def _curve(tuning: Tuning) -> Table:
+    full = sampled(tuning)
+    rows = []
+    for calls in _CALLS:
+        at_random = full.caught * (calls - 1) / max(full.calls - 1, calls - 1)
+        caught = _within(tuning.tuned, calls), _within(tuning.plain, calls), at_random
+        rows.append([f"{calls:g}", *(percent(one / tuning.flips) for one in caught)])
+        if calls >= full.calls:
+            break
+    note = "The share of the inconsistent items that is caught within that many calls."
+    return Table(["calls a request", "tuned", "confidence gate", "random sampling"], rows, [note])
+
+
+def _templates(tuning: Tuning) -> Table:
+    rows = []
+    for name, traces in tuning.traces.items():
+        if traces:
+            rules = tuning.policy.gate([name] if name else []).rules
+            threshold = tuning.policy.threshold
+            point = last_point(one for one in curve(traces) if one.threshold >= threshold)
+            figures = len(traces), sum(trace.inconsistent for trace in traces), point.caught
+            cells = [*(f"{one:,}" for one in figures), f"{point.calls:.2f}"]
+            rows.append([name or "(rare ones)", _method(rules, threshold), *cells])
+    return Table(["template", "gated by", "items", "flips", "caught", "calls"], rows, words=2)
+
+
+def _method(rules: Rules, threshold: float) -> str:
+    signals = {"offsets": rules.offsets, "margin": rules.margin, "reasoning": rules.reasoning}
+    asked = " ".join(str(number) for number, risk in rules.order if risk >= threshold)
+    return ", ".join(name for name, fitted in signals.items() if fitted) or f"order {asked or '-'}"
+
+
+def _formats(tuning: Tuning) -> Table:
+    rows = [
+        [name, str(one.format), f"{one.searched:,}", f"{one.held_out:,}", *_gain(one)]
+        for name, one in tuning.findings.items()
+    ]
+    head = ["most accurate format", "found", "replies read", "held out", "gain", "p", "written"]
+    note = "The gain is in points of accuracy over format 4, on items that the search never read."
+    return Table(head, rows, [note])
+
+
+def _gain(finding: Finding) -> list[str]:
+    gain = 100 * (finding.gained - finding.lost) / finding.held_out
+    return [f"{gain:+z.1f}", f"{finding.p_value:.3f}", "yes" if finding.confirmed else "no"]

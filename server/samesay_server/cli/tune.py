@@ -1,0 +1,102 @@
+"""`samesay tune`: a gate that is learned from a run, recorded answers or stored audits."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from samesay.errors import SamesayError
+from samesay_server.cli.common import printable
+from samesay_server.cli.report import refuse_to_overwrite, show_section, wide_console, writing
+
+DEFAULT_CATCH = 0.9
+
+
+def _share(value: float | None) -> float | None:
+    if value is not None and not 0 < value < 1:
+        raise typer.BadParameter("give a share above 0 and below 1, such as 0.9")
+    return value
+
+
+def _calls(value: float | None) -> float | None:
+    if value is not None and not value >= 1:
+        raise typer.BadParameter("the primary counts too, so give 1 or more, such as 1.5")
+    return value
+
+
+def tune(
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="RUN", help="A run folder, recorded outputs, or a store's file or URL."
+        ),
+    ],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The config file to write.")],
+    catch: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SHARE",
+            callback=_share,
+            help=f"The share of inconsistent requests to catch ({DEFAULT_CATCH}).",
+        ),
+    ] = None,
+    budget: Annotated[
+        float | None,
+        typer.Option(
+            metavar="CALLS",
+            callback=_calls,
+            help="Instead, catch the most within this many calls a request, the primary included.",
+        ),
+    ] = None,
+    model: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="What live requests call the data's model. Repeat it, or use *, for more names.",
+        ),
+    ] = None,
+    template: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The one template that all of the data belongs to."),
+    ] = None,
+    keep_format: Annotated[
+        bool, typer.Option("--keep-format", help="Look for no more accurate canonical format.")
+    ] = False,
+    plot: Annotated[
+        Path | None,
+        typer.Option(metavar="OUT", help="Where the plot goes: .png, .svg or .pdf (FILE.png)."),
+    ] = None,
+) -> None:
+    """Learn which requests to check and which formats to ask, for `serve --config`."""
+    # Imported late: numpy, matplotlib and the database's libraries would slow every command.
+    from samesay_monitor.tuning import summary
+    from samesay_monitor.tuning.config_file import check_replaceable, config_text
+    from samesay_monitor.tuning.plot import SUFFIXES, save_plot
+    from samesay_monitor.tuning.sources import read_sample
+    from samesay_monitor.tuning.tuner import Goal, tune_models
+
+    if catch is not None and budget is not None:
+        raise SamesayError("Give --catch or --budget, not both.")
+    if plot and plot.suffix.lower() not in SUFFIXES:
+        raise SamesayError(f"The plot's name must end in one of {', '.join(SUFFIXES)}.")
+    if not plot and (out.is_file() or not out.exists()):  # not beside /dev/stdout
+        plot = out.with_name(out.name + ".png")
+    refuse_to_overwrite([Path(source)], [out, plot])
+    goal = Goal(calls=budget) if budget else Goal(catch=catch or DEFAULT_CATCH)
+    with writing():
+        check_replaceable(out)
+    sample = read_sample(source)
+    tunings = tune_models(sample, goal, model or (), template, keep_format=keep_format)
+    with writing():
+        text = config_text(sample.profile, [tuning.policy for tuning in tunings])
+        out.write_text(text, encoding="utf-8")
+        if plot:
+            save_plot(tunings, plot)
+    output = wide_console()
+    for tuning in tunings:
+        warnings = summary.warnings(tuning, goal)
+        show_section(output, summary.heading(tuning), warnings, summary.tables(tuning))
+        output.print(summary.conclusion(tuning) + "\n")
+    if sample.left_out:
+        output.print(f"Left out {sample.left_out:,}: unfinished, or with nothing to vary.")
+    output.print(printable(f"Wrote {out}" + (f" and {plot}." if plot else ".")), soft_wrap=True)
