@@ -1,8 +1,8 @@
 """`samesay formats`: each rewrite as a diff, with no model."""
 
 import json
-from collections.abc import Sequence
-from difflib import Iterator, SequenceMatcher
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Annotated
 
