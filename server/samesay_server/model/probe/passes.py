@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from inspect import signature
 from itertools import takewhile
 from typing import Any
 
@@ -39,7 +40,8 @@ class Passes:
     def __init__(self, model: PreTrainedModel) -> None:
         self._model = model
         self._layers = _layers_of(model)
-        self._batches = can_batch(model) and not model._is_stateful
+        takes = signature(model.forward).parameters.keys()
+        self._batches = bool(takes & {"cache", "past_key_values"}) and can_batch(model)
         self._opening: Prompt = ()
         self._past: Past = []
 
