@@ -1,6 +1,7 @@
 import asyncio
 import subprocess
 
+import psutil
 import pytest
 
 from tests.support.model import FakeModel
@@ -30,12 +31,21 @@ def cluster(monkeypatch):
         cluster.shutdown()
 
 
+def node_calling_from(cluster, port):
+    def calls_from_it(node):
+        raylet = psutil.Process(node.all_processes["raylet"][0].process.pid)
+        sockets = [one for child in raylet.children() for one in child.net_connections("tcp")]
+        return any(one.laddr.port == port for one in sockets)
+
+    return next(filter(calls_from_it, cluster.workers))
+
+
 def test_a_run_survives_the_death_of_a_worker(cluster, upstream, questions, run):
-    model, state = FakeModel({3: "A"}), {"held": 0, "open": False}
+    model, held, state = FakeModel({3: "A"}), [], {"open": False}
 
     async def script(seen, request):
         if len(upstream.seen) > 20:
-            state["held"] += 1
+            held.append(request.transport)
             while not state["open"]:  # noqa: ASYNC110 (another thread opens it)
                 await asyncio.sleep(0.05)
         return await model(seen, request)
@@ -45,11 +55,14 @@ def test_a_run_survives_the_death_of_a_worker(cluster, upstream, questions, run)
     command = [*COMMAND, "replay", questions(8), *arguments, "--ray", cluster.address]
     with subprocess.Popen(command) as process:
         try:
-            while state["held"] < 4 and process.poll() is None:
-                eventually(lambda: state["held"] >= 4)
-            cluster.remove_node(cluster.workers[0], allow_graceful=False)
+            while len(held) < 4 and process.poll() is None:
+                eventually(lambda: len(held) >= 4)
+            port = held[0].get_extra_info("peername")[1]
+            cluster.remove_node(node_calling_from(cluster, port), allow_graceful=False)
+            assert eventually(held[0].is_closing)
         finally:
             state["open"] = True
     assert process.returncode == 0
+    assert len(upstream.seen) > 72  # what the dead worker held was asked again
     assert sorted(record["call"] for record in stored(run)) == list(range(72))
     assert [answers(trial) for trial in trials(run)] == ["BBBABBBB"] * 8

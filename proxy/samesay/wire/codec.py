@@ -1,7 +1,7 @@
 """JSON as upstreams write it.
 
-A proxy has to carry `-Infinity`, 64-bit seeds and lone surrogates. pydantic's parser is the one fast
-one that keeps the first two. The standard library, a third as fast, takes what that refuses.
+A proxy has to carry `-Infinity`, 64-bit seeds and lone surrogates. pydantic's fast parser keeps
+the first two, as orjson does not. The standard library takes what it refuses.
 """
 
 import json
