@@ -38,11 +38,16 @@ async def call(session: aiohttp.ClientSession, url: str) -> str:
             # A new key each time keeps the per-credential caches turning over.
             async with session.post(url, json=body, headers={"authorization": token}) as response:
                 content = await response.read()
-    except TimeoutError:
-        return "hung up" if hangs_up else "unanswered"
-    except aiohttp.ClientError:
-        return "unanswered"
-    return judge(response.status, content, token, streamed=body["stream"])
+    except (TimeoutError, aiohttp.ClientError) as error:
+        if hangs_up and isinstance(error, TimeoutError):
+            return "hung up"
+        outcome, seen = "unanswered", repr(error)
+    else:
+        outcome = judge(response.status, content, token, streamed=body["stream"])
+        seen = repr(content[-300:])
+    if outcome in ("unanswered", "wrong caller"):
+        print(time.strftime("%X"), outcome, options, body["model"], seen, file=sys.stderr)
+    return outcome
 
 
 def judge(status: int, content: bytes, token: str, *, streamed: bool) -> str:
