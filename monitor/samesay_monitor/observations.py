@@ -43,6 +43,8 @@ def observe(
         _withhold_free_text(verdict, ledger.listed_answers)
     extra = [call.usage for call in ledger.calls if call.extra]
     audit = ledger.audit if isinstance(ledger.audit, Audit) else None
+    # A meaning's name says nothing from one request to the next, so a gate cannot learn from it.
+    teaches = audit is not None and not conclusion.evidence.primary.reading.by_meaning
     return Observation(
         time=time.time(),
         model=model,
@@ -61,7 +63,9 @@ def observe(
         captured_bytes=bytes_held(ledger.transcript, ledger.request_bytes)
         if ledger.transcript
         else 0,
-        readings=audit and pack_readings(compared(conclusion.evidence), ledger.listed_answers),
+        readings=pack_readings(compared(conclusion.evidence), ledger.listed_answers)
+        if teaches
+        else None,
     )
 
 

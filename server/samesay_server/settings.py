@@ -204,6 +204,11 @@ class Settings(BaseSettings, Profile):
     def key(self) -> str | None:
         return self.api_key.get_secret_value() if self.api_key else None
 
+    def meant_by(self, name: str) -> str:
+        """A profile that has a model is an alias for it."""
+        profile = self.profiles.get(name)
+        return (profile and profile.model) or name
+
     def for_model(self, model: str | None) -> "Settings":
         """The same, with `model`, and with `upstream` and `api_key` set to those that serve it."""
         changes: dict[str, object] = {"model": model}

@@ -1,5 +1,6 @@
 """Long-run limits on extra calls, as a share of requests."""
 
+import math
 from dataclasses import dataclass
 from random import Random
 
@@ -40,16 +41,29 @@ class Sampler:
     """Picks a share of requests, without looking at them.
 
     It picks one at random from each run of 1/share. Each request has the same chance, as with a
-    coin, but no streak of picks can overdraw the budget.
+    coin, but no streak of picks can overdraw the budget. Each request earns `budget` calls, of
+    which `spare` are more than its share of the picks is priced at.
     """
 
-    def __init__(self, share: float, random: Random) -> None:
+    def __init__(self, share: float, random: Random, budget: float = 0, spare: float = 0) -> None:
         self._share = share
+        self._budget = budget
+        self._spare = spare
+        self._debt = 0.0
         self._random = random
         self._position = 0.0
         self._next = random.random()
 
+    def charge(self, calls: int) -> None:
+        """For calls beyond an audit's price, such as a judge's. They put off the next pick."""
+        self._debt += calls
+
     def picks(self) -> bool:
+        if self._debt > self._spare:
+            self._debt -= self._budget
+            return False
+        if self._debt > 0:
+            self._debt = 0
         self._position += self._share
         if self._position <= self._next:
             return False
@@ -70,9 +84,10 @@ class Allowance:
         budget, audited = _budgets(profile)
         burst = check_calls(profile) if profile.mode == "watch" else profile.max_calls
         share = audited_share(profile)
+        spare = math.inf if profile.exhaustive else audited - share * audit_calls(profile.formats)
         return cls(
             None if budget is None else CallBudget(budget - audited, burst),
-            Sampler(share, random) if share else None,
+            Sampler(share, random, audited, max(spare, 0)) if share else None,
         )
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from samesay.checks.audit import Audit, audit_calls, audit_of, obstacle
-from samesay.checks.budget import Allowance, CallBudget, check_calls
+from samesay.checks.budget import Allowance, CallBudget, Sampler, check_calls
 from samesay.checks.policy import Conclusion, is_doubtful
 from samesay.checks.rehearsal import graded
 from samesay.profile import Profile
@@ -24,6 +24,8 @@ class FollowUp:
     audits: bool
     budget: CallBudget | None = None
     reserved: int = 0
+    sampler: Sampler | None = None
+    priced_calls: int = 0  # how many calls the request may reach at an audit's price
 
     @property
     def bytes_held(self) -> int:
@@ -50,6 +52,8 @@ class FollowUp:
         ledger = self.ledger
         if self.budget:
             self.budget.settle(self.reserved, sum(call.extra for call in ledger.calls))
+        if self.sampler:
+            self.sampler.charge(max(len(ledger.calls) - self.priced_calls, 0))
         if shed:
             ledger.shed = True
             ledger.conclusion = replace(self.told, reason=self.told.reason or "budget")
@@ -68,7 +72,16 @@ def follow_up(
         affordable = profile.max_calls >= needed
         ledger.audit = obstacle(told.evidence, can_vary=prompted.can_vary)
         if not ledger.audit and affordable:
-            return FollowUp(profile, check, ledger, told, audits=True)
+            priced = len(ledger.calls) + audit_calls(profile.formats)
+            return FollowUp(
+                profile,
+                check,
+                ledger,
+                told,
+                audits=True,
+                sampler=allowance.audits,
+                priced_calls=priced,
+            )
         ledger.audit = ledger.audit or "budget"
     if profile.mode != "watch" or not prompted.can_vary or prompted.traits.side_effects:
         return None

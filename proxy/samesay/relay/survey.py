@@ -2,17 +2,23 @@
 
 import asyncio
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from samesay.answers import Reply
+from samesay.answers.meanings import opens_in_prose
 from samesay.checks.evidence import Ask, Evidence, Outcome
 from samesay.checks.policy import Conclusion, conclude, next_asks
 from samesay.errors import UpstreamError
 from samesay.relay.caller import Caller, Received, Refusal
+from samesay.relay.flipped import with_fields
+from samesay.relay.judge import Judge
 from samesay.relay.ledger import Ledger
 from samesay.relay.orders import extra_order
 from samesay.relay.prompted import Prompted
+from samesay.relay.second_model import Destination, SecondModel
 from samesay.upstream.capabilities import error_message
 from samesay.upstream.client import Upstream
+from samesay.wire.chat import CHAT
 from samesay.wire.codec import as_objects, as_text, decode_reply
 
 _HINTS = {
@@ -25,6 +31,11 @@ _HINTS = {
 class Survey:
     conclusion: Conclusion
     replies: dict[Ask, Reply]
+
+
+class Judging(NamedTuple):
+    model: str
+    upstream: Upstream
 
 
 class RefusedError(UpstreamError):
@@ -67,23 +78,36 @@ async def ask_greedily(upstream: Upstream, prompted: Prompted, number: int | Non
     return received
 
 
-async def survey(upstream: Upstream, prompted: Prompted) -> Survey:
+async def survey(
+    upstream: Upstream, prompted: Prompted, judged_by: Judging | None = None
+) -> Survey:
     """Asks every format, even where the replies are free text and a check would not."""
     profile = prompted.profile.model_copy(update={"mode": "flag", "exhaustive": True})
     primary = Ask(prompted.primary_format)
     first = await ask_greedily(upstream, prompted, primary.format)
     replies = {primary: first.body.reply()}
     reader = prompted.reader(replies[primary])
+    judge = None
+    if judged_by and opens_in_prose(profile.answer, reader, replies[primary]):
+        destination = Destination(*judged_by, judged_by.upstream.target(CHAT.path))
+        model = SecondModel(destination, CHAT, Ledger(), profile.max_calls)
+        judge = Judge(prompted, reader, replies[primary], model)
 
     async def outcome(ask: Ask) -> Outcome:
         received = await ask_greedily(upstream, prompted, ask.format)
         replies[ask] = received.body.reply()
+        if judge:
+            return await judge.outcome(ask, replies[ask], greedy=received.greedy)
         return Outcome(ask, reader.read(replies[ask]), received.greedy)
 
     variants = prompted.variants(every=True)
-    evidence = Evidence(Outcome(primary, reader.read(replies[primary]), first.greedy), variants)
+    reading = judge.first_reading if judge else reader.read(replies[primary])
+    evidence = Evidence(Outcome(primary, reading, first.greedy), variants)
     asks = [Ask(number) for number in variants]
     while asks:
         evidence = evidence.plus(await asyncio.gather(*map(outcome, asks)))
         asks = next_asks(profile, evidence)
-    return Survey(conclude(profile, evidence), replies)
+    conclusion = conclude(profile, evidence)
+    if conclusion.status == "inconsistent":
+        conclusion = with_fields(conclusion, reader, replies.__getitem__)
+    return Survey(conclusion, replies)

@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+from contextlib import AsyncExitStack
 from typing import Annotated
 
 import typer
@@ -10,7 +11,7 @@ from rich.table import Table
 from samesay.errors import SamesayError
 from samesay.formats import describe
 from samesay.relay.prompted import Prompted
-from samesay.relay.survey import Survey, only_model, survey
+from samesay.relay.survey import Judging, Survey, only_model, survey
 from samesay.upstream.client import Upstream
 from samesay.wire.chat import CHAT
 from samesay.wire.codec import Json
@@ -24,6 +25,7 @@ from samesay_server.cli.common import (
     printable,
     upstream_url,
 )
+from samesay_server.model.launcher import DEFAULT_MODEL
 from samesay_server.settings import Settings, load_settings
 
 _MEANINGS = {
@@ -33,8 +35,9 @@ _MEANINGS = {
 }
 _REASONS = {
     "no_fields": "the prompt has no line such as `Question: ...` to vary. Try --formats wide",
-    "free_text": "the replies are free text, which is not compared",
+    "free_text": "the replies are free text, which takes a --judge and a whole reply to compare",
     "unparsed": "a reply held no answer that could be read",
+    "upstream_error": "the judge's call failed. Check its name and its upstream's key",
 }
 
 
@@ -45,12 +48,16 @@ def ask(
         int | None, typer.Option(metavar="N", min=1, help="The longest reply.")
     ] = None,
     formats: FormatsOption = None,
+    judge: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The model that compares free text.")
+    ] = None,
     upstream: UpstreamOption = None,
     model: ModelOption = None,
     config: ConfigOption = None,
 ) -> None:
     """Ask one prompt in every format, and show the answers as a table."""
-    settings = load_settings(config, upstream=upstream, model=model, formats=formats)
+    settings = load_settings(config, upstream=upstream, model=model, formats=formats, judge=judge)
+    judging = _for_judge(settings, settings.meant_by(settings.judge)) if settings.judge else None
     settings = settings.for_model(settings.model)
     text = sys.stdin.read().removesuffix("\n") if prompt == "-" else prompt
     if not text.strip():
@@ -60,14 +67,27 @@ def ask(
     messages = [{"role": "system", "content": system}] if system else []
     request = CHAT.capped({"messages": [*messages, {"role": "user", "content": text}]}, max_tokens)
     with upstream_url(settings) as url:
-        result = asyncio.run(_survey(settings, url, request))
+        result = asyncio.run(_survey(settings, judging, url, request))
     _show(result)
 
 
-async def _survey(settings: Settings, url: str, request: Json) -> Survey:
-    async with Upstream(url, client_key(settings)) as upstream:
+def _for_judge(settings: Settings, model: str) -> Settings:
+    is_local = not settings.upstreams and model == (settings.model or DEFAULT_MODEL)
+    if not (settings.upstream or is_local or any(one.serves(model) for one in settings.upstreams)):
+        raise SamesayError(f"The judge {model!r} is neither the local model nor on an upstream.")
+    return settings.for_model(model)
+
+
+async def _survey(settings: Settings, judging: Settings | None, url: str, request: Json) -> Survey:
+    async with AsyncExitStack() as stack:
+
+        async def connect(to: Settings) -> Upstream:
+            return await stack.enter_async_context(Upstream(to.upstream or url, client_key(to)))
+
+        upstream = await connect(settings)
+        judge = Judging(str(judging.model), await connect(judging)) if judging else None
         request = {"model": settings.model or await only_model(upstream), **request}
-        return await survey(upstream, Prompted(CHAT, request, settings.profile()))
+        return await survey(upstream, Prompted(CHAT, request, settings.profile()), judge)
 
 
 def _show(result: Survey) -> None:
@@ -88,4 +108,12 @@ def _show(result: Survey) -> None:
     output = console()
     output.print(table)
     meaning = _MEANINGS.get(conclusion.status) or _REASONS.get(conclusion.reason or "")
+    if conclusion.reason == "unparsed" and conclusion.returned.reading.by_meaning:
+        meaning = _MEANINGS.get(
+            conclusion.status, "a reply was cut short, or the judge gave no verdict"
+        )
     output.print(f"\n{conclusion.status}" + (f": {meaning}" if meaning else ""), soft_wrap=True)
+    if conclusion.fields:
+        output.print(
+            printable(f"fields that flipped: {', '.join(conclusion.fields)}"), soft_wrap=True
+        )

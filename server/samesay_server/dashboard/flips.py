@@ -49,6 +49,7 @@ class Flip:
     sides: list[Side]  # two, or none if no two formats disagree
     changes: list[str]
     captured: bool
+    fields: Sequence[str]  # of JSON or of a tool call
 
 
 def flip_of(verdict: Json, transcript: Json | None, labels: Sequence[str]) -> Flip:
@@ -75,7 +76,8 @@ def flip_of(verdict: Json, transcript: Json | None, labels: Sequence[str]) -> Fl
         )
         for number, lines in zip(prompts, excerpts, strict=True)
     ]
-    return Flip(_camps(answers), sides, _changes(*prompts) if prompts else [], bool(captured))
+    changes = _changes(*prompts) if prompts else []
+    return Flip(_camps(answers), sides, changes, bool(captured), verdict.get("fields", ()))
 
 
 def clip(text: str, length: int) -> str:

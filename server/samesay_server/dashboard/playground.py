@@ -119,7 +119,7 @@ def result_of(prompted: Prompted, survey: Survey) -> Result:
     if conclusion.status == "inconsistent":
         formats = [{"format": one.ask.format, "answer": one.answer} for one in evidence.asked]
         transcript = transcript_of(prompted, 0, evidence, survey.replies)
-        flip = flip_of({"formats": formats}, transcript, ())
+        flip = flip_of({"formats": formats, "fields": conclusion.fields}, transcript, ())
     return Result(prompted.request["model"], conclusion, rows, flip)
 
 

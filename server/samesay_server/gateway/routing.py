@@ -71,12 +71,6 @@ class Address:
         return root.removesuffix("/openai") + self.prefix + self.rest
 
 
-def _meant_by(settings: Settings, name: str) -> str:
-    """A profile that has a model is an alias for it."""
-    profile = settings.profiles.get(name)
-    return (profile and profile.model) or name
-
-
 def check_second_models(settings: Settings) -> None:
     """Refuses a name that no call could reach. What an upstream really serves shows only later."""
     for profile in map(settings.profile, [None, *settings.profiles]):
@@ -85,7 +79,7 @@ def check_second_models(settings: Settings) -> None:
         if settings.upstream:  # it takes any name
             continue
         for key, name in profile.second_models.items():
-            model = _meant_by(settings, name)
+            model = settings.meant_by(name)
             if settings.upstreams:
                 if not any(one.serves(model) for one in settings.upstreams):
                     raise SamesayError(f"{key} names {model!r}, which none of `upstreams` serves.")
@@ -136,7 +130,7 @@ class Router:
         self, own: Upstream, address: Address, target: Target, name: str, dialect: Dialect
     ) -> Destination:
         """For a second model, asked about a request that went to `own` at `target`."""
-        model = _meant_by(self._settings, name)
+        model = self._settings.meant_by(name)
         upstream = self.upstream(model)
         if upstream.url != own.url:
             # Any header of the caller's, or its query, may hold a credential for `own`.

@@ -8,7 +8,7 @@ import hmac
 
 from samesay.errors import HttpError, RequestError, UpstreamError
 from samesay.relay.prompted import Prompted
-from samesay.relay.survey import RefusedError, Survey, list_models, survey
+from samesay.relay.survey import Judging, RefusedError, Survey, list_models, survey
 from samesay.upstream.client import MEBIBYTE, Upstream
 from samesay.wire.chat import CHAT
 from samesay.wire.codec import Json
@@ -57,7 +57,13 @@ class Surveyor:
             ):
                 request = {"model": model or await _only_model(upstream), **request}
                 prompted = Prompted(CHAT, request, profile)
-                return prompted, await survey(upstream, prompted)
+                judging = None
+                if profile.judge:
+                    judge = settings.meant_by(profile.judge)
+                    # A typed key is for the chosen upstream alone.
+                    other = self._router.upstream(judge)
+                    judging = Judging(judge, upstream if other is chosen else other)
+                return prompted, await survey(upstream, prompted, judging)
         except RefusedError as error:
             raise _explained(error, held=bool(chosen.key), typed=bool(typed)) from None
         except TimeoutError:
