@@ -76,7 +76,7 @@ def test_a_gzipped_file_reads_like_a_plain_one(tmp_path):
     [
         ({"id": 1, "question": "Why?"}, "samesay replay"),
         ({"replies": []}, "id: Field required"),
-        (row("A" * 9), "replies.8.format"),
+        (row("A" * 17), "replies.16.format"),
         (row("A", task="essay"), "the task 'essay' is unknown"),
         (row("", replies=[{"format": 0}]), "an `answer` or a `text`"),
         (row("", replies=[{"format": 0, "answer": "A"}] * 2), "format 0 has more than one"),
