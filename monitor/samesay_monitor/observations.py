@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from samesay.checks.audit import Audit, compared
 from samesay.checks.policy import Conclusion
 from samesay.checks.verdict import verdict_object
+from samesay.formats import FormatSet
 from samesay.relay.ledger import Ledger, Traffic
 from samesay.relay.transcript import bytes_held
 from samesay.wire.codec import Json
@@ -19,6 +20,7 @@ class Observation:
     model: str
     template: Template
     format: str  # as the caller wrote the prompt: 0 to 7, `mixed`, or `none` without fields
+    format_set: FormatSet  # that its profile checks with
     mode: str
     verdict: Json
     confidence: float | None  # the primary's, whichever reply was returned
@@ -50,6 +52,7 @@ def observe(
         model=model,
         template=template,
         format=traffic.format,
+        format_set=traffic.format_set,
         mode=ledger.mode,
         verdict=verdict,
         confidence=conclusion.evidence.primary.reading.confidence,

@@ -13,6 +13,10 @@ class TemplateMetrics:
         def counter(name: str, text: str, *more: str) -> Counter:
             return Counter(name, text, (*_LABELS, *more), namespace="samesay", registry=registry)
 
+        def by_set(name: str, text: str, *more: str) -> Counter:
+            """More formats find more flips, so these must not be added up across sets."""
+            return counter(name, text, "format_set", *more)
+
         self._requests = counter(
             "template_requests_total",
             "Answered requests by the format that the caller wrote: 0 to 7, mixed, or none.",
@@ -24,34 +28,34 @@ class TemplateMetrics:
             _LABELS,
             registry=registry,
         )
-        self._flips = counter(
+        self._flips = by_set(
             "template_flips_total",
             "Inconsistent verdicts, from audits and other checks. Not a basis for a rate.",
         )
-        self._audits = counter("audits_total", "Requests picked at random and asked in full.")
-        self._inconsistent = counter(
+        self._audits = by_set("audits_total", "Requests picked at random and asked in full.")
+        self._inconsistent = by_set(
             "audit_inconsistent_total",
             "Audits in which formats disagreed. Over audits, the setwise inconsistency rate.",
         )
-        self._disagreement = counter(
+        self._disagreement = by_set(
             "audit_disagreement_total",
             "Each audit's share of format pairs that disagreed, added up. Over audits, the "
             "pairwise inconsistency rate.",
         )
-        self._controls = counter(
+        self._controls = by_set(
             "audit_controls_total", "Audits in which a prompt and its repeat both had an answer."
         )
-        self._noisy = counter(
+        self._noisy = by_set(
             "audit_noisy_total",
             "Audits in which a repeat changed the answer. Over controls, the noise floor.",
         )
-        self._gate_flips = counter(
+        self._gate_flips = by_set(
             "gate_flips_total",
             "Flips that audits found under a tuned gate, by whether the gate alone would have "
             "found them: caught or missed.",
             "result",
         )
-        self._promised = counter(
+        self._promised = by_set(
             "gate_promised_total",
             "How many of those flips the tuned policy promised to catch. It is stale if fewer "
             "are caught.",
@@ -59,7 +63,7 @@ class TemplateMetrics:
         self._series: dict[tuple[str, ...], tuple[Counter, Summary]] = {}
 
     def record(self, observation: Observation) -> None:
-        labels = observation.model, observation.template.name
+        labels = observation.model, observation.template.name, observation.format_set
         key = (*labels, observation.format)
         requests, confidence = self._series.get(key) or self._open(key)
         requests.inc()
@@ -81,9 +85,10 @@ class TemplateMetrics:
 
     def _open(self, key: tuple[str, ...]) -> tuple[Counter, Summary]:
         """Audits are rare, and `rate` misses the first increase of a series that it never saw."""
-        labels = key[:-1]
+        model, template, format_set, written = key
         rare = self._audits, self._inconsistent, self._disagreement, self._controls, self._noisy
         for counter in (self._flips, *rare):
-            counter.labels(*labels)
-        self._series[key] = self._requests.labels(*key), self._confidence.labels(*labels)
+            counter.labels(model, template, format_set)
+        requests = self._requests.labels(model, template, written)
+        self._series[key] = requests, self._confidence.labels(model, template)
         return self._series[key]

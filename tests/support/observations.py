@@ -26,6 +26,7 @@ def observation(at=None, template="quiz", status="suspect", **fields):
         "model": "m",
         "template": Template(template, Skeleton(("question", "answer"), "")),
         "format": "4",
+        "format_set": "study",
         "mode": "watch",
         "verdict": verdict,
         "confidence": 0.6,

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select
 from samesay.formats import Skeleton
 from samesay.wire.codec import Json
 from samesay_monitor.store.tables import FLIPPED, checks, templates
-from samesay_monitor.store.trends import Subject
+from samesay_monitor.store.trends import Subject, Window
 
 
 class StoredFlip(NamedTuple):
@@ -30,13 +30,13 @@ def skeletons(connection: Connection, names: Collection[str]) -> dict[str, Skele
 
 
 def latest_flips(
-    connection: Connection, since: float, limit: int, subject: Subject | None = None
+    connection: Connection, window: Window, limit: int, subject: Subject | None = None
 ) -> Iterator[StoredFlip]:
     """Newest first. A transcript can be large, so each is fetched when its turn comes."""
     columns = [column for column in checks.columns if column is not checks.c.transcript]
     equal = subject._asdict() if subject else {}
-    query = select(*columns).filter_by(**equal).where(FLIPPED)
-    query = query.where(checks.c.time >= since).order_by(checks.c.time.desc()).limit(limit)
+    query = select(*columns).filter_by(**equal, format_set=window.format_set).where(FLIPPED)
+    query = query.where(checks.c.time >= window.start).order_by(checks.c.time.desc()).limit(limit)
     rows = connection.execute(query).all()
     known = skeletons(connection, {row.template for row in rows})
     for row in rows:

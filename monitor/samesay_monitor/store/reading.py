@@ -27,6 +27,7 @@ def stored_verdict(connection: Connection, check_id: str) -> Json | None:
         "model": row.model,
         "template": row.template,
         "format": row.format,
+        "format_set": row.format_set,
         "audited": row.audited,
         "captured": row.transcript and json.loads(row.transcript),
     }

@@ -37,6 +37,7 @@ checks = Table(
     Column("verdict", Text, nullable=False),
     Column("transcript", Text),  # only with `capture`
     Column("readings", Text),  # only of an audit
+    Column("format_set", Text, nullable=False),
     Index("samesay_checks_by_time", "checked", "time"),
     Index("samesay_flips_by_time", "time", sqlite_where=FLIPPED, postgresql_where=FLIPPED),
 )
@@ -50,6 +51,7 @@ tallies = Table(
     Column("model", Text, primary_key=True),
     Column("template", Text, primary_key=True),
     Column("format", Text, primary_key=True),
+    Column("format_set", Text, primary_key=True),
     *(Column(name, Double, nullable=False) for name in Tally._fields),
 )
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Select, Text, cast, func, select, tuple_
 
+from samesay.formats import FormatSet
 from samesay_monitor.store.tables import tallies
 from samesay_monitor.tallies import HOUR, MINUTE, Tally
 
@@ -21,11 +22,15 @@ class Subject(NamedTuple):
 
 
 class Window(NamedTuple):
-    """From `start` up to `end`, in periods of `step` seconds. Both are multiples of `step`."""
+    """From `start` up to `end`, in periods of `step` seconds. Both are multiples of `step`.
+
+    It holds the traffic of one set of formats, since rates of different sets do not add up.
+    """
 
     start: int
     end: int
     step: int
+    format_set: FormatSet = "study"
 
     @property
     def periods(self) -> range:
@@ -53,6 +58,12 @@ def extent(connection: Connection) -> tuple[int, int] | None:
         return None
     first = edge(func.min, MINUTE) or first_hour
     return first if first < first_hour + HOUR else first_hour, edge(func.max, MINUTE) or last_hour
+
+
+def sets_in_use(connection: Connection, window: Window, subject: Subject | None) -> list[FormatSet]:
+    """The sets that had traffic in the window's time, whichever is its own."""
+    query = select(tallies.c.format_set).distinct().where(_during(window))
+    return sorted(connection.scalars(query.where(_among([subject])) if subject else query))
 
 
 def over_time(
@@ -102,10 +113,14 @@ def audit_history(
 def _sums(window: Window, keys: list[Any], *names: str) -> "Select[*tuple[Any, ...]]":
     return (
         select(*keys, *(func.sum(tallies.c[name]).label(name) for name in names))
-        .where(tallies.c.seconds == (MINUTE if window.step % HOUR else HOUR))
-        .where(tallies.c.start >= window.start, tallies.c.start < window.end)
+        .where(_during(window), tallies.c.format_set == window.format_set)
         .group_by(*keys)
     )
+
+
+def _during(window: Window) -> ColumnElement[bool]:
+    seconds = MINUTE if window.step % HOUR else HOUR
+    return (tallies.c.seconds == seconds) & tallies.c.start.between(window.start, window.end - 1)
 
 
 def _rows(connection: Connection, query: "Select[*tuple[Any, ...]]") -> list[list[Any]]:

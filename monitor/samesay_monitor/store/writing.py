@@ -53,6 +53,7 @@ def _cells(one: Observation) -> tuple[object, ...]:
         _text(one.verdict),
         one.transcript and _text(one.transcript),
         one.readings and _text(one.readings),
+        one.format_set,
     )
 
 
@@ -66,7 +67,9 @@ def _add_tallies(connection: Connection, batch: Sequence[Observation]) -> None:
         tally = Tally.of(one)
         for seconds in (MINUTE, HOUR):
             start = int(one.time // seconds) * seconds
-            groups[seconds, start, one.model, one.template.name, one.format].append(tally)
+            groups[seconds, start, one.model, one.template.name, one.format, one.format_set].append(
+                tally
+            )
     # Replicas that take their locks in one order cannot deadlock.
     rows = [(*key, *Tally.total(groups[key])) for key in sorted(groups)]
     statement = _upsert(connection, tallies)

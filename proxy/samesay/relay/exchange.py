@@ -161,7 +161,11 @@ class Exchange:
     def _traffic(self, prompted: Prompted) -> Traffic:
         inbound = self._inbound
         return Traffic(
-            inbound.model, inbound.template, prompted.skeleton(), prompted.written_format
+            inbound.model,
+            inbound.template,
+            prompted.skeleton(),
+            prompted.written_format,
+            inbound.profile.formats,
         )
 
     def _ending(self, received: Received, verdict: Json | None) -> bytes:

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from samesay.checks.audit import Audit
 from samesay.checks.evidence import Reason
 from samesay.checks.policy import Conclusion
-from samesay.formats import Skeleton
+from samesay.formats import FormatSet, Skeleton
 from samesay.wire.codec import Json
 from samesay.wire.dialect import Usage
 
@@ -37,6 +37,7 @@ class Traffic(NamedTuple):
     template: str | None  # the caller's name for it
     skeleton: Skeleton
     format: str
+    format_set: FormatSet
 
 
 class Stopwatch:

@@ -4,7 +4,9 @@ import json
 import shlex
 from dataclasses import dataclass
 
+from samesay.checks.audit import audit_calls
 from samesay.checks.budget import audited_share
+from samesay.formats import FormatSet
 from samesay_server.dashboard.playground import EXAMPLE
 from samesay_server.settings import Settings
 
@@ -17,11 +19,18 @@ class Setup:
     model: str | None
     audited_share: float
     needs_client_key: bool
+    formats: FormatSet
 
     @classmethod
     def of(cls, settings: Settings) -> "Setup":
         share = audited_share(settings.profile())
-        return cls(settings.mode, settings.model, share, bool(settings.client_keys))
+        return cls(
+            settings.mode, settings.model, share, bool(settings.client_keys), settings.formats
+        )
+
+    @property
+    def audit_calls(self) -> int:
+        return audit_calls(self.formats)
 
     def first_request(self, base_url: str) -> str:
         """A command to paste into a shell."""

@@ -7,15 +7,17 @@ from itertools import combinations
 from string import capwords
 from typing import NamedTuple
 
+from samesay.formats import WIDE_FORMATS, describe, distance
 from samesay.formats.field import CAPITALS, INDENT, SPACE, Field
 from samesay.wire.codec import Json
+from samesay_monitor.unlike_lines import spaces_shown, unlike_lines
 
 _MAX_LINES = 12
 _MAX_LINE_LENGTH = 240
 _MAX_ANSWER_LENGTH = 160
 _MAX_REPLY_LENGTH = 400
 
-# A line up to the first character of its value: all that a format can change.
+# A line up to the first character of its value: all that the study's formats change.
 _OPENING = re.compile(r"([ \t]*)([^:：]*)([:：])([ \t]*)")
 _ELEMENTS = (
     (INDENT, "a space before the label"),
@@ -60,13 +62,17 @@ def flip_of(verdict: Json, transcript: Json | None, labels: Sequence[str]) -> Fl
         if control["format"] == primary and control["answer"] is not None:
             answers[primary] = control["answer"]
     captured = {one["format"]: one["prompt"] for one in transcript["flip"]} if transcript else {}
-    prompts = captured or {number: _sample(labels, number) for number in _nearest_pair(answers)}
+    pair = tuple(captured) or _nearest_pair(answers)
+    wide = any(number in WIDE_FORMATS for number in pair)
+    prompts = captured or {
+        number: _sample(["question"] if wide else labels, number) for number in pair
+    }
     said = transcript["replies"] if transcript else []
     replies = {one["format"]: one["text"] for one in said if not one["control"]}
     replies |= {
         one["format"]: one["text"] for one in said if one["control"] and one["format"] == primary
     }
-    excerpts = _excerpts(*prompts.values()) if prompts else ()
+    excerpts = (_layouts if wide else _excerpts)(*prompts.values()) if prompts else ()
     sides = [
         Side(
             number,
@@ -100,12 +106,16 @@ def _nearest_pair(answers: dict[int | None, str | None]) -> tuple[int | None, ..
     """The two formats that disagree over the least."""
     votes = [number for number, answer in answers.items() if answer is not None]
     pairs = [pair for pair in combinations(votes, 2) if answers[pair[0]] != answers[pair[1]]]
-    return min(pairs, key=lambda pair: (None in pair, len(_changes(*pair))), default=())
+    return min(
+        pairs, key=lambda pair: (None in pair, distance(pair[0] or 0, pair[1] or 0)), default=()
+    )
 
 
 def _changes(one: int | None, other: int | None) -> list[str]:
     if one is None or other is None:
         return []
+    if one in WIDE_FORMATS or other in WIDE_FORMATS:
+        return ["the layout"]
     return [words for bit, words in _ELEMENTS if (one ^ other) & bit]
 
 
@@ -113,6 +123,8 @@ def _sample(labels: Sequence[str], number: int | None) -> str:
     """The store knows a template's labels in lower case, and none of its values."""
     if number is None:
         return ""
+    if number in WIDE_FORMATS:
+        return describe(number).replace("↵", "\n")
     fields = (Field(0, 0, capwords(key), key, ":", has_value=True) for key in labels or ["label"])
     return "\n".join(field.opening(number) + "…" for field in fields)
 
@@ -120,7 +132,7 @@ def _sample(labels: Sequence[str], number: int | None) -> str:
 def _excerpts(one: str, other: str) -> tuple[list[list[Piece]], ...]:
     """Of a long prompt, the last lines that differ and those beside them."""
     first, second = one.split("\n"), other.split("\n")
-    if len(first) != len(second) or not (one and other):  # a format adds no line
+    if len(first) != len(second) or not (one and other):  # the study's formats add no line
         return tuple(
             [_marked(line, line) for line in text.splitlines()[-_MAX_LINES:]]
             for text in (one, other)
@@ -133,6 +145,21 @@ def _excerpts(one: str, other: str) -> tuple[list[list[Piece]], ...]:
             if len(kept) == _MAX_LINES:
                 break
     return _lines(first, second, kept), _lines(second, first, kept)
+
+
+def _layouts(one: str, other: str) -> tuple[list[list[Piece]], ...]:
+    """The lines do not pair up here, so each prompt shows its start and its end."""
+    first, second = one.split("\n"), other.split("\n")
+    return _ends(first, second), _ends(second, first)
+
+
+def _ends(own: list[str], theirs: list[str]) -> list[list[Piece]]:
+    lines = [
+        [Piece(clip(spaces_shown(line, "␣") if unlike else line, _MAX_LINE_LENGTH), unlike)]
+        for line, unlike in zip(own, unlike_lines(own, theirs), strict=True)
+    ]
+    half = _MAX_LINES // 2
+    return lines if len(lines) <= _MAX_LINES else [*lines[:half], [Piece("⋮")], *lines[-half:]]
 
 
 def _lines(own: list[str], theirs: list[str], kept: list[int]) -> list[list[Piece]]:

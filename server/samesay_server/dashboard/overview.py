@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from samesay.formats import Skeleton
+from samesay.formats import FormatSet, Skeleton
 from samesay_monitor import rates
 from samesay_monitor.store import trends
 from samesay_monitor.store.examples import latest_flips, skeletons
@@ -49,6 +49,7 @@ class Example(NamedTuple):
 class Overview:
     range: Range
     window: Window
+    sets: Sequence[FormatSet]  # those with traffic. The window's is shown
     last_traffic: int | None  # of any template, in or out of the range
     total: Tally
     series: Mapping[int, Tally]
@@ -64,11 +65,13 @@ def overview(
     chosen: Range | None,
     subject: Subject | None,
     now: float,
+    format_set: FormatSet = "study",
 ) -> Overview:
-    """Of all traffic, or of `subject` alone."""
+    """Of all traffic, or of `subject` alone. Where only the other set has any, of that set."""
     extent = trends.extent(connection)
     chosen = chosen or fitting_range(ranges, extent, now)
-    window = chosen.window(now)
+    sets = trends.sets_in_use(connection, chosen.window(now), subject)
+    window = chosen.window(now)._replace(format_set=sets[0] if len(sets) == 1 else format_set)
     series = trends.over_time(connection, window, subject)
     total = Tally.total(series.values())
     if subject:
@@ -83,6 +86,7 @@ def overview(
     return Overview(
         range=chosen,
         window=window,
+        sets=sets,
         last_traffic=extent[1] if extent else None,
         total=total,
         series=series,
@@ -103,7 +107,8 @@ def _standings(
     connection: Connection, window: Window, tallies: Mapping[Subject, Tally], now: float
 ) -> list[Standing]:
     flipped = [subject for subject, tally in tallies.items() if tally.audit_inconsistent]
-    history = trends.audit_history(connection, history_windows(now), flipped)
+    past = [one._replace(format_set=window.format_set) for one in history_windows(now)]
+    history = trends.audit_history(connection, past, flipped)
     sent = trends.formats_sent(connection, window, tallies)
     known = skeletons(connection, {subject.template for subject in tallies})
     return [
@@ -131,5 +136,5 @@ def _examples(
             one.audited,
             flip_of(one.verdict, one.transcript, one.labels),
         )
-        for one in latest_flips(connection, window.start, limit, subject)
+        for one in latest_flips(connection, window, limit, subject)
     ]

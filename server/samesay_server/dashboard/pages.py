@@ -9,7 +9,7 @@ from importlib.resources import files
 import jinja2
 from fastapi.responses import HTMLResponse
 
-from samesay.formats import FORMATS
+from samesay.formats import formats_of, set_name
 from samesay_monitor import rates
 from samesay_server.dashboard import charts, wording
 
@@ -38,7 +38,12 @@ class Pages:
             auto_reload=False,
         )
         self._environment.globals.update(
-            style=style, formats=FORMATS, rates=rates, charts=charts, say=wording
+            style=style,
+            formats_of=formats_of,
+            set_name=set_name,
+            rates=rates,
+            charts=charts,
+            say=wording,
         )
 
     async def render(self, name: str, status: int = 200, **values: object) -> HTMLResponse:

@@ -2,10 +2,12 @@
 
 import time
 from dataclasses import replace
+from typing import get_args
 
 from fastapi import APIRouter, Request, Response
 
 from samesay.errors import HttpError
+from samesay.formats import FormatSet
 from samesay_monitor.store.database import Store, StoreError
 from samesay_monitor.store.trends import Subject
 from samesay_server.dashboard.advice import Setup
@@ -61,8 +63,12 @@ class _Routes:
             return await self._render("no_store", problem=None)
         ranges, now = self._ranges, time.time()
         chosen = next((one for one in ranges if one.key == request.query_params.get("range")), None)
+        asked = request.query_params.get("formats")
+        formats = next((one for one in get_args(FormatSet) if one == asked), self._setup.formats)
         try:
-            seen = await self._store.read(lambda db: overview(db, ranges, chosen, subject, now))
+            seen = await self._store.read(
+                lambda db: overview(db, ranges, chosen, subject, now, formats)
+            )
         except StoreError as error:
             return await self._render("no_store", error.status, problem=str(error))
         base_url = str(request.base_url)

@@ -20,6 +20,7 @@ def upgrade() -> None:
         sa.Column("verdict", sa.Text, nullable=False),
         sa.Column("transcript", sa.Text),
         sa.Column("readings", sa.Text),
+        sa.Column("format_set", sa.Text, nullable=False),
     )
     op.create_index("samesay_checks_by_time", "samesay_checks", ["checked", "time"])
     flipped = sa.text("status = 'inconsistent'")
@@ -40,6 +41,7 @@ def upgrade() -> None:
         sa.Column("seconds", sa.Integer, primary_key=True),
         sa.Column("start", sa.BigInteger, primary_key=True),
         *(sa.Column(name, sa.Text, primary_key=True) for name in ("model", "template", "format")),
+        sa.Column("format_set", sa.Text, primary_key=True),
         *(sa.Column(name, sa.Double, nullable=False) for name in sums),
     )
     op.create_table(
