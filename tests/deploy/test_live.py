@@ -28,6 +28,7 @@ VARIABLES = {
     "$namespace": ".*",
     "$model": ".*",
     "$template": ".*",
+    "$format_set": "study",
     "$__range": "10m",
     "$__rate_interval": "10m",
 }

@@ -2,30 +2,31 @@
 # Every rule adds up replicas and keeps Kubernetes namespaces apart.
 groups:
   # Only audits feed these rates. Other checks are picked for their low confidence.
+  # Each set of formats has its own rates, since more formats find more flips.
   - name: samesay-inconsistency
     interval: 1m
     rules:
       # `> 0`: with nothing to divide by, a rate is absent rather than zero or NaN.
       - record: template:samesay_audits:increase6h
-        expr: sum by (namespace, model, template) (increase(samesay_audits_total[6h])) > 0
+        expr: sum by (namespace, model, template, format_set) (increase(samesay_audits_total[6h])) > 0
       - record: template:samesay_audit_controls:increase6h
-        expr: sum by (namespace, model, template) (increase(samesay_audit_controls_total[6h])) > 0
+        expr: sum by (namespace, model, template, format_set) (increase(samesay_audit_controls_total[6h])) > 0
 
       # `increase` extrapolates each series apart, which can take a share past 1.
       - record: template:samesay_setwise:ratio6h
         expr: |
           clamp_max(
-            sum by (namespace, model, template) (increase(samesay_audit_inconsistent_total[6h]))
+            sum by (namespace, model, template, format_set) (increase(samesay_audit_inconsistent_total[6h]))
             / template:samesay_audits:increase6h, 1)
       - record: template:samesay_pairwise:ratio6h
         expr: |
           clamp_max(
-            sum by (namespace, model, template) (increase(samesay_audit_disagreement_total[6h]))
+            sum by (namespace, model, template, format_set) (increase(samesay_audit_disagreement_total[6h]))
             / template:samesay_audits:increase6h, 1)
       - record: template:samesay_noise:ratio6h
         expr: |
           clamp_max(
-            sum by (namespace, model, template) (increase(samesay_audit_noisy_total[6h]))
+            sum by (namespace, model, template, format_set) (increase(samesay_audit_noisy_total[6h]))
             / template:samesay_audit_controls:increase6h, 1)
 
       # Ends of Wilson's 95% interval: (2np + z² ± z sqrt(z² + 4np(1 - p))) / 2(n + z²).
@@ -46,7 +47,7 @@ groups:
           ) / (2 * (template:samesay_audit_controls:increase6h + 1.96^2))
 
       # The least by which pairwise exceeds noise, by Newcombe's interval for a difference.
-      # Both are the chance that two replies differ. Setwise, over eight, would exceed pure noise.
+      # Both are the chance that two replies differ. Setwise, over a set, would exceed pure noise.
       - record: template:samesay_excess:lower6h
         expr: |
           template:samesay_pairwise:ratio6h - template:samesay_noise:ratio6h - sqrt(
