@@ -73,9 +73,10 @@ def outline(
 ) -> list[Row]:
     """The lines of a text that starts with a newline. If `continued`, the reply extends it."""
     rows = list(_rows(text, fields, instructs))
-    _claim_preamble(rows)
+    if not is_pinned(text[1:]):
+        _claim_preamble(rows)
     _claim_options(rows)
-    last = next(row for row in reversed(rows) if row.kind is not Kind.BLANK)
+    last = next(row for row in reversed(rows) if row.text)
     cue = last if continued or last.text.endswith(_CUE) else None
     # The demonstrations of a cue show the model how to go on from it.
     cued = cue.field.key if cue and cue.field else None
@@ -161,7 +162,7 @@ def _claim_preamble(rows: Sequence[Row]) -> None:
                 announcement and (not is_list or _SHOWS_SHAPE.search(announcement))
             ):
                 # A line that merely looks like a sentence or an item may be part of what follows.
-                _claim(claimed if kind is Kind.FIELD or announcement else ())
+                _claim(() if kind is Kind.OTHER else claimed)
                 return
             elif is_list:
                 claimed += run if kind is Kind.ITEM and _is_list(run) else ()
@@ -170,7 +171,6 @@ def _claim_preamble(rows: Sequence[Row]) -> None:
                 cut = next((n for n, row in enumerate(run) if row.text.endswith(_CUE)), len(run))
                 claimed += run[: cut + 1]
                 if cut + 1 < len(run):
-                    _claim(claimed)
                     return
                 announcement = run[cut].text[-_REACH:] if cut < len(run) else None
         _claim(claimed)
@@ -221,8 +221,9 @@ def _claim_field(row: Row, below: Sequence[Row], cue: Row | None) -> None:
 
 def _is_list(rows: Sequence[Row]) -> bool:
     """Items with one kind of bullet."""
-    marks = {"1" if row.text[0].isdigit() else row.text[0] for row in rows}
-    return len(marks) == 1 and all(row.kind is Kind.ITEM for row in rows)
+    if any(row.kind is not Kind.ITEM for row in rows):
+        return False
+    return len({"1" if row.text[0].isdigit() else row.text[0] for row in rows}) == 1
 
 
 def _claim(rows: Sequence[Row]) -> None:

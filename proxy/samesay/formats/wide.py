@@ -119,8 +119,9 @@ def _sparing(style: Style, reserved: frozenset[str]) -> Style:
     if "\n" in reserved:
         separator = "colon" if style.separator == "newline" else style.separator
         style = style._replace(separator=separator, blank_lines=False, indent="")
-    if "-" in reserved and style.separator == "dash":
-        style = style._replace(separator="colon")
+    if "-" in reserved:  # an indent would put a space before each bullet
+        separator = "colon" if style.separator == "dash" else style.separator
+        style = style._replace(separator=separator, indent="")
     if not reserved.isdisjoint("<>" if style.label == "tag" else "*#"):
         style = style._replace(label="plain")
     if not reserved.isdisjoint("-*•"):
