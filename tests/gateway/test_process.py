@@ -82,6 +82,18 @@ def test_a_request_that_outlasts_the_drain_is_told_to_retry(upstream, tmp_path):
         assert proxy.process.wait() == 0
 
 
+def test_requests_that_wait_unread_at_sigterm_are_answered(upstream, tmp_path):
+    with serving(tmp_path / "log", "--upstream", upstream.url) as proxy, ExitStack() as stack:
+        proxy.post(CHAT.request())
+        proxy.process.send_signal(signal.SIGSTOP)
+        waiting = [
+            stack.enter_context(open_request(proxy, CHAT.path, CHAT.request())) for _ in range(20)
+        ]
+        proxy.process.terminate()
+        proxy.process.send_signal(signal.SIGCONT)
+        assert [one.getresponse().status for one in waiting] == [200] * 20
+
+
 def workers_of(process):
     table = subprocess.check_output(["ps", "-A", "-ww", "-o", "pid=,ppid=,args="], text=True)
     rows = [row.split() for row in table.splitlines() if "spawn_main" in row]

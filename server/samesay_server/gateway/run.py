@@ -40,6 +40,8 @@ def run_gateway(settings: Settings, listener: socket.socket) -> None:
         date_header=False,
         # Longer than a load balancer's usual minute, so that it is never we who close first.
         timeout_keep_alive=75,
+        # A busy process has requests waiting unread, and closing at once would reset them.
+        timeout_lame_duck=min(settings.limits.drain_seconds, 1),
         timeout_graceful_shutdown=settings.limits.drain_seconds,
         # Its imports count too: at uvicorn's five seconds, a throttled worker never gets to start.
         timeout_worker_healthcheck=20,
