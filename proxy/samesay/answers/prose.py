@@ -26,6 +26,7 @@ _REFUSAL = re.compile(
 )
 _STATEMENT = re.compile(
     r"\\boxed\{(?:\\(?:text|textbf|mathrm|mathbf)\{)?|^####(?= *[-$]*\d[\d,./]* *$)|<answer>"
+    r"|^[ *]{0,8}answer\*{0,2} -(?= )"
     r"|\b(?:answer|(?:correct|best|right|final) (?:option|choice|label)|respuesta|réponse|antwort"
     r"|resposta|risposta|ответ)(?: correcta)?[*_\"]{0,3}"
     r"(?: ?(?P<colon>[:：])|(?: to (?:the|this|your) \w+)?"
