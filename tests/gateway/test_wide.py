@@ -1,0 +1,75 @@
+import pytest
+
+from tests.support.model import FakeModel, chat, format_of, prompt_of
+from tests.support.proxy import eventually
+
+PLAIN = "Is it raining?"
+
+
+def model(rule):
+    """Answers by the prompt's text."""
+    fake = FakeModel()
+    fake.say = lambda body: rule(prompt_of(body))
+    return fake
+
+
+def test_a_prompt_with_no_field_is_checked(rig):
+    rig.upstream.script = model(lambda prompt: "Yes" if prompt == PLAIN else "No")
+    assert rig.proxy.verdict(chat(PLAIN), mode="flag")["reason"] == "no_fields"
+    verdict = rig.proxy.verdict(chat(PLAIN), mode="flag", formats="wide")
+    assert (verdict["status"], verdict["reason"], verdict["calls"]) == ("inconsistent", None, 3)
+    assert [one["format"] for one in verdict["formats"]] == [4, 8]
+    voted = rig.proxy.post(chat(PLAIN), mode="vote", formats="wide").json()
+    assert voted["choices"][0]["message"]["content"] == "No"
+
+
+def test_every_format_and_the_control_fit_the_default_limit(rig):
+    rig.upstream.script = model(lambda prompt: "(C)" if "(A)" in prompt else "B")
+    verdict = rig.proxy.verdict(chat(), mode="flag", formats="wide", exhaustive=True)
+    assert (verdict["status"], verdict["reason"], verdict["calls"]) == ("inconsistent", None, 17)
+    assert {one["format"] for one in verdict["formats"] if one["answer"] == "C"} == {10, 13, 14}
+
+
+def test_a_vote_goes_on_until_its_majority_has_a_reply_that_parses(rig):
+    # The added formats and format 6, the last of the study's to be asked, say C.
+    rig.upstream.script = FakeModel({None: "(C)", 6: "C"} | dict.fromkeys((3, 1, 2, 7, 0, 5), "?"))
+    rig.upstream.script.answers[4] = "B"
+    inner = rig.upstream.script.say
+    rig.upstream.script.say = lambda body: "C)" if "\n\n" in prompt_of(body) else inner(body)
+    body = rig.proxy.post(chat(), mode="vote", formats="wide").json()
+    assert (body["choices"][0]["message"]["content"], body["samesay"]["answer"]) == ("C", "C")
+    assert 6 in map(format_of, (seen.body for seen in rig.upstream.seen))
+
+
+def test_a_majority_with_other_option_markers_leaves_the_primary_in_place(rig):
+    prompt = "Which is a fruit?\nA. kale\nB. plum\nC. leek"
+    rig.upstream.script = model(lambda text: "B" if text == prompt else "(C)")
+    body = rig.proxy.post(chat(prompt), mode="vote", formats="wide").json()
+    verdict = body["samesay"]
+    assert body["choices"][0]["message"]["content"] == verdict["answer"] == "B"
+    assert verdict["status"] == "inconsistent"
+    assert verdict["agreement"] == pytest.approx(1 / len(verdict["formats"]))
+
+
+def test_an_unknown_set_is_refused(rig):
+    response = rig.proxy.post(chat(), formats="all")
+    assert (response.status_code, response.json()["error"]["param"]) == (400, "samesay.formats")
+
+
+def test_audits_of_each_set_are_paid_for_counted_and_shown_apart(start_proxy, upstream, tmp_path):
+    upstream.script = model(lambda prompt: "C" if "<question>\n" in prompt else "B")
+    keys = {"budget": 8.5, "audit_budget": 8.5, "capture": True, "store": str(tmp_path / "db")}
+    proxy = start_proxy(mode="watch", formats="wide", **keys)
+    for formats in ("wide", "wide", "wide", "wide", "study", "study"):
+        proxy.post(chat(), formats=formats)
+    assert eventually(lambda: proxy.metric("samesay_store_verdicts_total", result="written") == 6)
+    assert proxy.metric("samesay_audits_total", format_set="wide") == 2
+    assert proxy.metric("samesay_audit_disagreement_total", format_set="wide") == 2 * 15 / 120
+    assert proxy.metric("samesay_audits_total", format_set="study") >= 1
+    assert proxy.metric("samesay_audit_inconsistent_total", format_set="study") == 0
+    wide, study = (proxy.http.get(path).text for path in ("/", "/?formats=study"))
+    assert "<b>100%</b> of 2 audits" in wide
+    assert "the wide set of 16" in wide
+    assert "<mark>&lt;question&gt;</mark>" in wide
+    assert "No flip in" in study
+    assert "wide set" not in study
