@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from samesay.errors import SamesayError
+from samesay_server.cli.align import align
 from samesay_server.cli.ask import ask
 from samesay_server.cli.compare import compare
 from samesay_server.cli.doctor import doctor
@@ -29,7 +30,20 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,  # they print local variables, keys among them
 )
-for command in (serve, engine, ask, formats, doctor, replay, report, compare, tune, export, probe):
+for command in (
+    serve,
+    engine,
+    ask,
+    formats,
+    doctor,
+    replay,
+    report,
+    compare,
+    tune,
+    export,
+    probe,
+    align,
+):
     app.command()(command)
 
 

@@ -7,16 +7,18 @@ from typing import Annotated
 
 import typer
 
+from samesay.errors import SamesayError
 from samesay_server.cli.common import (
     ConfigOption,
     FormatsOption,
     ModelOption,
     StoreOption,
     UpstreamOption,
-    upstream_url,
 )
+from samesay_server.cli.engine import AdapterOption
 from samesay_server.listen import bind, origin
-from samesay_server.model.launcher import DEFAULT_MODEL
+from samesay_server.model.adapters import find_adapter
+from samesay_server.model.launcher import DEFAULT_MODEL, local_model
 from samesay_server.settings import load_settings, unknown_variables
 
 
@@ -43,6 +45,7 @@ def serve(
         str | None,
         typer.Option(metavar="E", help="For a local model: transformers (the default) or vllm."),
     ] = None,
+    adapter: AdapterOption = None,
     host: Annotated[
         str | None, typer.Option(metavar="H", help="The address to listen on (127.0.0.1).")
     ] = None,
@@ -70,15 +73,20 @@ def serve(
     for name in unknown_variables():
         print(f"samesay: {name} is not a setting, and is ignored.", file=sys.stderr)
     # These refuse an unsafe or impossible set-up before anything slow starts.
+    if adapter and (settings.upstream or settings.upstreams):
+        raise SamesayError("--adapter is for a local model. An upstream has to load its own.")
+    found = find_adapter(adapter, settings.model) if adapter else None
     Access(settings)
     check_second_models(settings)
     open_store(settings.store)
     with ExitStack() as stack:
         listener = stack.enter_context(bind(settings.host, settings.port))
         if not settings.upstream and not settings.upstreams:
-            url = stack.enter_context(upstream_url(settings))
-            local = {"upstream": url, "model": settings.model or DEFAULT_MODEL}
-            settings = settings.model_copy(update=local)
+            name = found.model if found else settings.model or DEFAULT_MODEL
+            url = stack.enter_context(
+                local_model(name, settings.engine, settings.engine_args, found)
+            )
+            settings = settings.model_copy(update={"upstream": url, "model": name})
         # uvicorn raises the signal again once it has drained. That is a clean exit.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         print(f"samesay is ready at {origin(listener)}/v1 in {settings.mode} mode", file=sys.stderr)

@@ -1,5 +1,6 @@
 """Runs a local model in a child process, so that inference never holds up the caller's loop."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -16,10 +17,12 @@ from typing import Literal
 from samesay.errors import SamesayError, missing_extra
 from samesay_server.listen import bind
 from samesay_server.model import keeper
+from samesay_server.model.adapters import Adapter
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 LOOPBACK = "127.0.0.1"
 STDERR = 2
+VLLM_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)  # it takes only these as the largest
 
 
 @contextmanager
@@ -27,9 +30,15 @@ def local_model(
     model: str,
     engine: Literal["transformers", "vllm"] = "transformers",
     arguments: Sequence[str] = (),
+    adapter: Adapter | None = None,
 ) -> Iterator[str]:
     """Serves `model` until the block ends, and yields its base URL once it is ready."""
     command = _vllm_command(model) if engine == "vllm" else _engine_command(model)
+    if adapter and engine == "vllm":
+        command += _vllm_adapter(adapter, arguments)
+    elif adapter:
+        require_peft("An adapter")
+        command += ["--adapter", str(adapter.folder)]
     with bind(LOOPBACK, 0) as listener:
         port = listener.getsockname()[1]
     # The address comes last, so that it wins over one among the caller's arguments.
@@ -58,6 +67,11 @@ def require_torch(purpose: str) -> None:
         raise missing_extra("local", purpose)
 
 
+def require_peft(purpose: str) -> None:
+    if not all(map(find_spec, ("torch", "transformers", "peft"))):
+        raise missing_extra("align", purpose)
+
+
 def _engine_command(model: str) -> list[str]:
     require_torch("With no --upstream, samesay starts a local model, which")
     # -P keeps a file in the working directory from standing in for a library.
@@ -70,6 +84,21 @@ def _vllm_command(model: str) -> list[str]:
     if program is None:
         raise missing_extra("vllm", "The vLLM engine")
     return [program, "serve", model]
+
+
+def _vllm_adapter(adapter: Adapter, arguments: Sequence[str]) -> list[str]:
+    """vLLM uses an adapter only for requests that name it, so it takes the base model's name."""
+    given = {argument.partition("=")[0].replace("_", "-") for argument in arguments}
+    if clash := sorted(given & {"--served-model-name", "--lora-modules"}):
+        raise SamesayError(
+            f"With {clash[0]} in engine_args, requests would miss the adapter. Leave it out."
+        )
+    rank = next((rank for rank in VLLM_RANKS if rank >= adapter.rank), adapter.rank)
+    return [
+        *("--enable-lora", "--max-lora-rank", str(rank)),
+        *("--lora-modules", json.dumps({"name": adapter.model, "path": str(adapter.folder)})),
+        *("--served-model-name", f"{adapter.model}-without-adapter"),
+    ]
 
 
 def _is_ready(port: int) -> bool:

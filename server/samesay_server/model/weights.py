@@ -16,11 +16,11 @@ from transformers import (
 from samesay.errors import SamesayError
 
 
-def load(name: str) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
+def load(name: str, *, float32: bool = False) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
     """`name` is a Hugging Face Hub name or a folder. Code that comes with a model is never run."""
     device = best_device()
     # Most CPUs only emulate half precision, and its rounding is enough to flip a close answer.
-    dtype = torch.float32 if device.type == "cpu" else "auto"
+    dtype = torch.float32 if float32 or device.type == "cpu" else "auto"
     config = _find(name)
     try:
         tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
@@ -29,7 +29,7 @@ def load(name: str) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
         )
         return model.to(device).eval(), tokenizer
     except Exception as error:  # Each file format and device has exceptions of its own.
-        raise SamesayError(f"Cannot load the model {name!r}: {_first_line(error)}") from error
+        raise SamesayError(f"Cannot load the model {name!r}: {first_line(error)}") from error
 
 
 def best_device() -> torch.device:
@@ -50,9 +50,9 @@ def _find(name: str) -> Any:
                 "Check the name and the network; a private model needs HF_TOKEN."
             )
         else:
-            reason = _first_line(error)
+            reason = first_line(error)
         raise SamesayError(f"Cannot load the model {name!r}: {reason}") from error
 
 
-def _first_line(error: Exception) -> str:
+def first_line(error: Exception) -> str:
     return str(error).strip().partition("\n")[0] or type(error).__name__

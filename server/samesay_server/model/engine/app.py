@@ -13,6 +13,7 @@ from starlette.types import Receive, Scope, Send
 
 from samesay.errors import HttpError, RequestError
 from samesay_server.model import weights
+from samesay_server.model.adapters import Adapter
 from samesay_server.model.engine import onednn
 from samesay_server.model.engine.generation import Generation, Prompt
 from samesay_server.model.engine.replies import ChatReply, CompletionReply, Json, Reply
@@ -27,9 +28,9 @@ DEFAULT_COMPLETION_TOKENS = 16  # As at OpenAI.
 ROUTES = "POST /v1/chat/completions, POST /v1/completions, GET /v1/models and GET /health"
 
 
-def create_app(name: str) -> FastAPI:
+def create_app(name: str, adapter: Adapter | None = None) -> FastAPI:
     """Loads the model, which may mean downloading it."""
-    engine = Engine(name)
+    engine = Engine(name, adapter)
     app = FastAPI(lifespan=engine.lifespan, openapi_url=None)
     app.post("/v1/chat/completions")(engine.chat)
     app.post("/v1/completions")(engine.complete)
@@ -42,8 +43,12 @@ def create_app(name: str) -> FastAPI:
 
 
 class Engine:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, adapter: Adapter | None = None) -> None:
         model, tokenizer = weights.load(name)
+        if adapter:
+            from samesay_server.model.engine import lora  # peft is an extra of its own
+
+            lora.apply(model, adapter)
         onednn.pack(model)
         self._name = name
         self._device = model.device.type

@@ -6,6 +6,7 @@ between two tokens is what it would be alone. Sliding-window attention depends o
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from inspect import signature
 
 import torch
 from torch import Tensor
@@ -41,6 +42,9 @@ class Batch:
         fresh = max(row.fresh for row in rows)
         self._lengths = [max(len(row.ids) - fresh, 0) for row in rows]
         self._cache = DynamicCache()
+        # A model that knows the cache by its older name would ignore it under the newer, silently.
+        is_older = "past_key_values" in signature(model.forward).parameters
+        self._cache_keyword = "past_key_values" if is_older else "cache"
         if any(self._lengths):
             padded = _pad([row.past for row in rows], self._lengths)
             for layer, (keys, values) in enumerate(zip(padded[::2], padded[1::2], strict=True)):
@@ -52,7 +56,7 @@ class Batch:
         device = self._model.device
         fresh = max(map(len, ids))
         self._lengths = [length + len(new) for length, new in zip(self._lengths, ids, strict=True)]
-        width = max(self._lengths)
+        width = self._cache.get_seq_length() + fresh
         lengths = torch.tensor(self._lengths, device=device)
         positions = torch.arange(-width, 0, device=device) + lengths[:, None]
         padded = [[0] * (fresh - len(new)) + [*new] for new in ids]
@@ -60,11 +64,16 @@ class Batch:
             input_ids=torch.tensor(padded, device=device),
             attention_mask=(positions >= 0).long(),
             position_ids=positions[:, -fresh:].clamp(min=0),
-            cache=self._cache,
             use_cache=True,
             logits_to_keep=1,
+            **{self._cache_keyword: self._cache},
         )
-        self.logits: Tensor = output.logits[:, -1].float().cpu()
+        self.logits: Tensor = output.logits[:, -1].float()
+
+    def keep(self, rows: Sequence[int]) -> None:
+        """Drops every other row."""
+        self._cache.batch_select_indices(torch.tensor(rows, device=self._model.device))
+        self._lengths = [self._lengths[row] for row in rows]
 
     def pasts(self) -> list[Past]:
         """Each row's past without its padding, as views of the batch's memory."""

@@ -49,7 +49,7 @@ class Runner:
         else:
             self._batch = Batch(self._model, self._rows(generations))
             self._members = generations
-        return dict(zip(generations, self._batch.logits, strict=True))
+        return dict(zip(generations, self._batch.logits.cpu(), strict=True))
 
     def _rows(self, generations: list[Generation]) -> list[Row]:
         pasts = dict(zip(self._members, self._batch.pasts(), strict=True)) if self._batch else {}
@@ -65,7 +65,7 @@ class Runner:
         while unread := [self._prefixes.row(prompt) for prompt in prompts if prompt not in logits]:
             rows = _alike(unread)
             batch = Batch(self._model, rows)
-            for row, scores, past in zip(rows, batch.logits, batch.pasts(), strict=True):
+            for row, scores, past in zip(rows, batch.logits.cpu(), batch.pasts(), strict=True):
                 prompt = tuple(row.ids)
                 logits[prompt], pasts[prompt] = scores, past
                 self._prefixes.remember(prompt, past)

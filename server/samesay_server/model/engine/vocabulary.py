@@ -47,6 +47,11 @@ class Vocabulary:
     def encode(self, text: str) -> Prompt:
         return tuple(self._tokenizer.encode(text, verbose=False))
 
+    def encode_reply(self, text: str, *, ended: bool) -> list[int]:
+        """As the model would write it after a prompt."""
+        ids: list[int] = self._tokenizer.encode(text, add_special_tokens=False, verbose=False)
+        return [*ids, self._tokenizer.eos_token_id] if ended else ids
+
     def token(self, id: int, logprob: float, alternatives: tuple[Token, ...] = ()) -> Token:
         special, ends_reply = id in self._special, id in self._ends
         return Token(id, self._bytes(id), logprob, alternatives, special, ends_reply)

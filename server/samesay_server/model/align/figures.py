@@ -1,0 +1,85 @@
+"""A model's figures before and after: seen and unseen items by seen and unseen formats."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from samesay.formats import FORMATS
+from samesay_monitor.report.estimates import Estimate, Floats, Mean, estimate, resamples
+from samesay_monitor.report.scores import PairedTally, Scores, ScoreTally, score
+from samesay_server.model.align.asking import Asked
+
+Kind = Literal["seen", "unseen"]
+Answers = Sequence[str | None]  # one item's, in each format
+
+_SHOWN_ANSWERS = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Figures:
+    scores: Scores
+    kappa: Estimate | None
+    unparsed: Estimate | None
+    shares: dict[str, float]  # of all replies, for the commonest answers
+
+
+@dataclass(frozen=True, slots=True)
+class Cell:
+    items: Kind
+    formats: Kind
+    count: int  # of items
+    before: Figures
+    after: Figures
+    change: Scores  # over the items that have the figure on both sides
+
+
+def cells(items: Kind, before: Sequence[Asked], after: Sequence[Asked]) -> list[Cell]:
+    asked = sorted({number for item in before for number in item.formats})
+    kinds: dict[Kind, list[int]] = {
+        "seen": [number for number in asked if number in FORMATS],
+        "unseen": [number for number in asked if number not in FORMATS],
+    }
+    found = []
+    for kind, formats in kinds.items():
+        paired = PairedTally()
+        for pair in zip(before, after, strict=True):
+            paired.add(*(score(item.answers(formats), item.gold) for item in pair))
+        old, new = _figures(before, formats), _figures(after, formats)
+        found.append(Cell(items, kind, len(before), old, new, paired.result().change))
+    return found
+
+
+def _figures(items: Sequence[Asked], formats: Sequence[int]) -> Figures:
+    answers = [item.answers(formats) for item in items]
+    scores, unparsed = ScoreTally(), Mean()
+    for item, given in zip(items, answers, strict=True):
+        scores.add(score(given, item.gold))
+        unparsed.add(given.count(None) / len(given) if given else None)
+    counts = Counter(answer for given in answers for answer in given if answer is not None)
+    replies = sum(map(len, answers))
+    shares = {answer: times / replies for answer, times in counts.most_common(_SHOWN_ANSWERS)}
+    return Figures(scores.result(), kappa(answers), unparsed.result(), shares)
+
+
+def kappa(items: Sequence[Answers]) -> Estimate | None:
+    """Fleiss's: the agreement beyond what the answers' shares give. One answer alone has none."""
+    parsed = (tuple(sorted(answer for answer in given if answer is not None)) for given in items)
+    kinds = Counter(given for given in parsed if len(given) > 1)
+    answers = sorted({answer for given in kinds for answer in given})
+    if len(answers) < 2:
+        return None
+    agreement = np.array([score(given, None).pairwise for given in kinds])
+    shares = np.array([[given.count(answer) / len(given) for answer in answers] for given in kinds])
+
+    def corrected(weights: Floats) -> Floats:
+        by_chance = np.square(weights @ shares).sum(axis=-1)
+        gain: Floats = (weights @ agreement - by_chance) / np.maximum(1 - by_chance, 1e-9)
+        return gain
+
+    counts = list(kinds.values())
+    drawn = np.concatenate([corrected(weights) for weights in resamples(counts)])
+    value = float(corrected(np.array(counts) / sum(counts)))
+    return estimate(value, drawn, sum(counts), least=-1.0)

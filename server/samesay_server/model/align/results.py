@@ -1,0 +1,66 @@
+"""What a run found, as it is stored and as it is shown."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from samesay_monitor.report.estimates import Estimate
+from samesay_monitor.report.scores import Score
+from samesay_monitor.report.tables import Table, change, count, percent, share
+from samesay_server.model.align.figures import Cell, Figures
+from samesay_server.model.align.settings import Settings
+
+_SHOWN_ANSWERS = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Results:
+    settings: Settings
+    device: str
+    formats: list[int]  # those that were measured
+    taught: dict[str, int]  # how many items were taught each answer
+    label_accuracy: float | None  # of the model's own labels, where there is gold to tell
+    losses: list[float]  # of each step
+    table: list[Cell]
+    collapse: str | None  # what shows it
+
+
+def heading(results: Results) -> str:
+    items, steps = sum(results.taught.values()), len(results.losses)
+    return (
+        f"Method {results.settings.method}: {count(items, 'item')}, "
+        f"{count(steps, 'step')} on {results.device}"
+    )
+
+
+def warnings(results: Results) -> Iterator[str]:
+    if len(results.taught) == 1:
+        yield "Every item was taught the same answer, so consistency says nothing here."
+    if (accuracy := results.table[-1].change.accuracy) and accuracy.high < 0:
+        yield "Accuracy fell on unseen items in unseen formats."
+
+
+def cell_table(cell: Cell) -> Table:
+    sides = cell.before, cell.after
+    scores = cell.before.scores, cell.after.scores
+    rows = [
+        [name, *(share(getattr(side, name)) for side in scores), change(getattr(cell.change, name))]
+        for name in Score._fields
+    ]
+    rows.append(["kappa", *(_kappa(side.kappa) for side in sides), ""])
+    rows.append(["unparsed", *(share(side.unparsed) for side in sides), ""])
+    answers = sorted(
+        cell.before.shares | cell.after.shares,
+        key=lambda answer: -sum(side.shares.get(answer, 0) for side in sides),
+    )
+    for answer in answers[:_SHOWN_ANSWERS]:
+        rows.append([f'"{answer[:16]}"', *(_share_of(answer, side) for side in sides), ""])
+    name = f"{count(cell.count, f'{cell.items} item')}, {cell.formats} formats"
+    return Table([name, "before", "after", "change"], rows)
+
+
+def _kappa(kappa: Estimate | None) -> str:
+    return f"{kappa.value:z.2f} [{kappa.low:z.2f}, {kappa.high:z.2f}]" if kappa else "-"
+
+
+def _share_of(answer: str, figures: Figures) -> str:
+    return percent(figures.shares.get(answer, 0.0))
