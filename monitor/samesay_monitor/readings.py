@@ -50,7 +50,7 @@ def unpack_readings(packed: Sequence[Json]) -> dict[int, Reading]:
             one["alternatives"].get(one["answer"]),
             one["reasoned"],
             one["alternatives"],
-            one["doubt"] and Doubt(*one["doubt"]),
+            doubt=one["doubt"] and Doubt(*one["doubt"]),
         )
         for one in packed
     }

@@ -21,7 +21,7 @@ class Reading:
     after_reasoning: bool = False  # thinking, working or the same answer came before it
     alternatives: Mapping[str, float] = field(default_factory=dict)  # includes `answer`
     by_meaning: bool = False  # free text, whose answer is the name of its meaning
-    doubt: Doubt | None = field(default=None, compare=False)  # only after reasoning
+    doubt: Doubt | None = field(default=None, compare=False, kw_only=True)  # only after reasoning
 
 
 UNPARSED = Reading(None, "unparsed")
@@ -55,9 +55,9 @@ def measure(reply: Reply, text: str, answer: str, parts: Sequence[Part], reasone
         if distribution is None:
             return Reading(answer, after_reasoning=reasoned, doubt=doubt)
         if len(parts) == 1 and found.answer == answer:
-            return Reading(answer, None, distribution[answer], reasoned, distribution, doubt)
+            return Reading(answer, None, distribution[answer], reasoned, distribution, doubt=doubt)
         shares.append(distribution[found.answer])
-    return Reading(answer, None, prod(shares), reasoned, {answer: prod(shares)}, doubt)
+    return Reading(answer, None, prod(shares), reasoned, {answer: prod(shares)}, doubt=doubt)
 
 
 class Reader:
