@@ -6,8 +6,8 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, field_validator, model_validator
 
 from samesay.answers import AnswerRule
-from samesay.checks.tuned import Tuned
-from samesay.formats import FORMATS, WIDE_FORMATS, FormatSet, formats_of
+from samesay.checks.tuned import Policy, Tuned
+from samesay.formats import FORMATS, WIDE_FORMATS, FormatSet, formats_of, set_of
 
 Mode = Literal["relay", "score", "watch", "flag", "vote"]
 
@@ -146,6 +146,11 @@ class Profile(BaseModel):
     def elects(self) -> bool:
         """Whether the majority's reply takes the place of an inconsistent primary."""
         return self.mode == "vote" and self.on_inconsistent == "keep"
+
+    def policy(self, model: str) -> Policy | None:
+        """The tuned one, if it was tuned on this model and on this set of formats."""
+        policy = self.tuned and self.tuned.policy(model)
+        return policy if policy and set_of(policy.fallback.order) == self.formats else None
 
     @property
     def checks(self) -> bool:

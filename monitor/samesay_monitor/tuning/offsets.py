@@ -43,7 +43,9 @@ def fit_offsets(items: Sequence[Item], primary: int) -> Offsets:
     spreads = _spreads(moves - signs @ shifts.T, closeness)
     offsets = Offsets(
         shifts={
-            number: {one: round(float(shift), 3) for one, shift in zip(answers, row, strict=True)}
+            number: {
+                one: round(float(shift), 3) + 0 for one, shift in zip(answers, row, strict=True)
+            }
             for number, row in zip(formats, shifts, strict=True)
         },
         spreads=dict(zip(formats, map(tuple, spreads.round(3).tolist()), strict=True)),

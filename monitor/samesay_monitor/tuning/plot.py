@@ -28,9 +28,12 @@ def save_plot(tunings: Sequence[Tuning], path: Path) -> None:
 
 
 def _draw(axes: Axes, tuning: Tuning) -> None:
-    flips, full, chosen = max(tuning.flips, 1), sampled(tuning), tuning.chosen
+    flips, full, chosen = max(tuning.main.flips, 1), sampled(tuning), tuning.main.chosen
     axes.plot([1, full.calls], [0, full.caught / flips], "--", color=_GREY, label="random sampling")
-    gates = (tuning.plain, _ORANGE, "confidence gate"), (tuning.tuned, _BLUE, "tuned, held out")
+    gates = [
+        (tuning.plain, _ORANGE, "confidence gate"),
+        (tuning.main.points, _BLUE, "tuned, held out"),
+    ]
     for points, colour, label in gates:
         calls, shares = [one.calls for one in points], [one.caught / flips for one in points]
         axes.step([1, *calls], [0, *shares], where="post", color=colour, label=label)

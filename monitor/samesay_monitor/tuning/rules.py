@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from samesay.checks.forecast import Signals, is_scored, reply_signals
+from samesay.checks.forecast import Signals, is_scored, reply_signals, weights_for
 from samesay.checks.tuned import Rules, Weights
 from samesay_monitor.tuning.items import Item
 from samesay_monitor.tuning.offsets import fit_offsets
@@ -20,11 +20,10 @@ def fit_rules(
     preferred: Sequence[int],
     *,
     one_template: bool,
-    risks: Sequence[float] | None = None,
 ) -> Rules:
-    """`preferred` lists every format, and breaks ties. `risks` replaces those of the order."""
+    """`preferred` lists every format, and breaks ties."""
     items = [item for item in items if item.readings[primary].answer is not None]
-    order, own_risks = _best_order(items, primary, preferred)
+    order, risks = _best_order(items, primary, preferred)
     scored = [item for item in items if is_scored(item.readings[primary])]
     reasoned = [item for item in items if item.readings[primary].doubt]
 
@@ -33,13 +32,18 @@ def fit_rules(
         return fit_weights(rows, prior) if len(among) >= LEAST_ITEMS else None
 
     offsets = fit_offsets(scored, primary) if one_template and len(scored) >= LEAST_ITEMS else None
-    return Rules(
+    rules = Rules(
         canonical=primary,
-        order=tuple(zip(order, risks or own_risks, strict=True)),
+        order=tuple(order),
         offsets=offsets,
         margin=None if offsets else weights(scored, _MARGIN),
         reasoning=weights(reasoned, _REASONING),
     )
+    # The threshold is fit for replies that say nothing only if it is chosen with some of them.
+    silent = sum(not weights_for(rules, item.readings[primary]) for item in items)
+    if silent >= min(LEAST_ITEMS, len(items)):
+        return rules.model_copy(update={"risks": tuple(risks)})
+    return rules
 
 
 def _best_order(

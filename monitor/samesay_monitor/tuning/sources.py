@@ -25,7 +25,7 @@ MAX_ITEMS = 50_000
 _MAX_NAMES = 100
 _SQLITE = b"SQLite format 3\0"
 # The keys that decide what a format writes and how a reply is read.
-SHAPING_KEYS = frozenset({"formats", "labels", "vary", "answer"})
+_SHAPING_KEYS = frozenset({"formats", "labels", "vary", "answer"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +68,7 @@ def _sample(name: str, found: Iterable[Item | None], profile: Profile) -> Sample
             f"{name} holds nothing to tune on. That takes requests that were answered in every "
             "format: a finished replay, or a store with audits (serve with --mode watch)."
         )
-    keys = {key: getattr(profile, key) for key in SHAPING_KEYS}
+    keys = {key: getattr(profile, key) for key in _SHAPING_KEYS}
     keys["formats"] = set_of({number for item in items for number in item.readings})
     return Sample(name, items, len(read) - len(items), Profile(**keys))
 
@@ -104,8 +104,11 @@ def _item(trial: Trial, model: str, template: str, as_reported: Trial) -> Item |
 def _audited(store: Store) -> Iterator[Item | None]:
     with store.connection() as connection:
         audits = list(latest_audits(connection, MAX_ITEMS))
+    latest_set = None
     for check_id, model, template, packed in audits:
         readings = unpack_readings(packed)
-        usable = CANONICAL in readings and model != OTHER
+        # More formats find more flips, so the sets are not mixed.
+        latest_set = latest_set or set_of(readings)
+        usable = CANONICAL in readings and model != OTHER and set_of(readings) == latest_set
         item = Item(check_id, model, template, readings, disagree(readings.values()))
         yield item if usable else None

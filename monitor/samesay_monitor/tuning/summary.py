@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from samesay.checks.tuned import ANY, Rules
+from samesay.checks.tuned import ANY, Gate
 from samesay_monitor.report.tables import Table, count, percent
 from samesay_monitor.tuning.best_format import Finding
 from samesay_monitor.tuning.bound import CONFIDENCE, flips_needed, supports
@@ -14,11 +14,11 @@ _CALLS = (1.25, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16)
 
 def heading(tuning: Tuning) -> str:
     models = ", ".join("any model" if name == ANY else name for name in tuning.policy.models)
-    return f"{models}: {count(tuning.items, 'item')}, {tuning.flips:,} inconsistent"
+    return f"{models}: {count(tuning.main.items, 'item')}, {tuning.main.flips:,} inconsistent"
 
 
 def warnings(tuning: Tuning, goal: Goal) -> Iterator[str]:
-    policy, caught, flips = tuning.policy, tuning.chosen.caught, tuning.flips
+    policy, caught, flips = tuning.policy, tuning.main.chosen.caught, tuning.main.flips
     if ANY in policy.models:
         yield "The data names no model, so this policy gates every model. Name one with --model."
     if ANY in policy.templates:
@@ -35,23 +35,24 @@ def warnings(tuning: Tuning, goal: Goal) -> Iterator[str]:
         yield f"{problem} The policy {remedy}, and promises only {percent(policy.promise)}."
     elif not flips:
         yield "Too little data for a bound: no item is inconsistent."
-    if goal.calls is not None and tuning.chosen.calls == 1 and tuning.tuned:
+    if goal.calls is not None and tuning.main.chosen.calls == 1 and tuning.main.points:
         yield (
-            f"This policy checks nothing: the cheapest takes {tuning.tuned[0].calls:.2f} calls a "
-            "request. To check a share of the requests, serve that one with a `budget`."
+            "This policy checks nothing: the cheapest that does takes "
+            f"{tuning.main.points[0].calls:.2f} calls a request. To check only a share of the "
+            "requests, serve that one with a `budget`."
         )
 
 
 def tables(tuning: Tuning) -> list[Table]:
     found = [_formats(tuning)] if tuning.findings else []
-    return [*([_curve(tuning)] if tuning.flips else []), _templates(tuning), *found]
+    return [*([_curve(tuning)] if tuning.main.flips else []), _templates(tuning), *found]
 
 
 def conclusion(tuning: Tuning) -> str:
-    chosen = tuning.chosen
+    chosen = tuning.main.chosen
     return (
         f"The policy takes {chosen.calls:.2f} calls a request, controls aside, and caught "
-        f"{chosen.caught:,} of {count(tuning.flips, 'held-out flip')}. With {CONFIDENCE:.0%} "
+        f"{chosen.caught:,} of {count(tuning.main.flips, 'held-out flip')}. With {CONFIDENCE:.0%} "
         f"confidence it catches {percent(tuning.policy.promise)} or more."
     )
 
@@ -70,8 +71,8 @@ def _curve(tuning: Tuning) -> Table:
     rows = []
     for calls in _CALLS:
         at_random = full.caught * (calls - 1) / max(full.calls - 1, calls - 1)
-        caught = _within(tuning.tuned, calls), _within(tuning.plain, calls), at_random
-        rows.append([f"{calls:g}", *(percent(one / tuning.flips) for one in caught)])
+        caught = _within(tuning.main.points, calls), _within(tuning.plain, calls), at_random
+        rows.append([f"{calls:g}", *(percent(one / tuning.main.flips) for one in caught)])
         if calls >= full.calls:
             break
     note = "The share of the inconsistent items that is caught within that many calls."
@@ -79,22 +80,32 @@ def _curve(tuning: Tuning) -> Table:
 
 
 def _templates(tuning: Tuning) -> Table:
+    policy, general = tuning.policy, tuning.fallback
     rows = []
     for name, traces in tuning.traces.items():
-        if traces:
-            rules = tuning.policy.gate([name] if name else []).rules
-            threshold = tuning.policy.threshold
-            point = last_point(one for one in curve(traces) if one.threshold >= threshold)
-            figures = len(traces), sum(trace.inconsistent for trace in traces), point.caught
-            cells = [*(f"{one:,}" for one in figures), f"{point.calls:.2f}"]
-            rows.append([name or "(rare ones)", _method(rules, threshold), *cells])
-    return Table(["template", "gated by", "items", "flips", "caught", "calls"], rows, words=2)
+        point = last_point(one for one in curve(traces) if one.threshold >= policy.threshold)
+        flips = sum(trace.inconsistent for trace in traces)
+        rows.append([name, _method(policy.gate([name])), *_figures(len(traces), flips, point)])
+    notes = []
+    if ANY not in policy.templates:
+        figures = _figures(general.items, general.flips, general.chosen)
+        rows.append(["(any other)", _method(policy.gate([])), *figures])
+        notes.append("The last row is the fallback for other templates, tried on all of the items.")
+    return Table(["template", "gated by", "items", "flips", "caught", "calls"], rows, notes, 2)
 
 
-def _method(rules: Rules, threshold: float) -> str:
+def _figures(items: int, flips: int, point: Point) -> list[str]:
+    return [f"{items:,}", f"{flips:,}", f"{point.caught:,}", f"{point.calls:.2f}"]
+
+
+def _method(gate: Gate) -> str:
+    rules = gate.rules
     signals = {"offsets": rules.offsets, "margin": rules.margin, "reasoning": rules.reasoning}
-    asked = " ".join(str(number) for number, risk in rules.order if risk >= threshold)
-    return ", ".join(name for name, fitted in signals.items() if fitted) or f"order {asked or '-'}"
+    methods = [name for name, fitted in signals.items() if fitted]
+    if rules.risks:
+        asked = rules.order[: sum(risk >= gate.threshold for risk in rules.risks)]
+        methods.append("order " + (" ".join(map(str, asked)) or "-"))
+    return ", ".join(methods)
 
 
 def _formats(tuning: Tuning) -> Table:
@@ -102,8 +113,8 @@ def _formats(tuning: Tuning) -> Table:
         [name, str(one.format), f"{one.searched:,}", f"{one.held_out:,}", *_gain(one)]
         for name, one in tuning.findings.items()
     ]
-    head = ["most accurate format", "found", "replies read", "held out", "gain", "p", "written"]
-    note = "The gain is in points of accuracy over format 4, on items that the search never read."
+    head = ["best format", "found", "read", "held out", "gain", "p", "written"]
+    note = "The search read that many replies. The gain over format 4 is in points of accuracy."
     return Table(head, rows, [note])
 
 

@@ -2,12 +2,13 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import ROUND_DOWN, Context
+from itertools import chain
 from typing import NamedTuple
 
-from samesay.checks.tuned import Policy, Rules
+from samesay.checks.tuned import Fallback, Policy, Rules
 from samesay.errors import SamesayError
 from samesay.formats import CANONICAL
 from samesay.profile import Profile
@@ -37,14 +38,35 @@ class Goal(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Tuning:
-    policy: Policy
+class Calibration:
+    """A threshold, and the held-out items that chose it."""
+
     items: int
     flips: int
+    points: list[Point]
     chosen: Point
-    tuned: list[Point]  # on held-out items
-    plain: list[Point]
-    traces: Mapping[str | None, list[Trace]]  # by template; None for those too rare for their own
+
+    @classmethod
+    def of(cls, traces: Sequence[Trace], goal: Goal) -> "Calibration":
+        points, flips = curve(traces), sum(trace.inconsistent for trace in traces)
+        return cls(len(traces), flips, points, choose(points, flips, goal))
+
+    @property
+    def promise(self) -> float:
+        return least_share(self.chosen.caught, self.flips)
+
+    @property
+    def threshold(self) -> float:
+        return float(Context(6, ROUND_DOWN).create_decimal(repr(self.chosen.threshold)))
+
+
+@dataclass(frozen=True, slots=True)
+class Tuning:
+    policy: Policy
+    main: Calibration  # of the templates with rules of their own, or with none of the fallback
+    fallback: Calibration
+    plain: list[Point]  # the confidence gate, on the items of `main`
+    traces: Mapping[str, list[Trace]]  # by template
     findings: Mapping[str, Finding]
 
 
@@ -70,28 +92,29 @@ def tune_model(
     items: Sequence[Item], profile: Profile, goal: Goal, names: Sequence[str], *, keep_format: bool
 ) -> Tuning:
     items = sorted(items, key=_lot)
-    templates, rare = _by_template(items)
+    templates = _common_templates(items)
     searched = {} if keep_format else {name: best_format(own) for name, own in templates.items()}
     findings = {name: finding for name, finding in searched.items() if finding}
     # A flip is a change from the primary's answer, so all the rest is fitted after this.
     primaries = {name: finding.format for name, finding in findings.items() if finding.confirmed}
-    rules, traces, plain = {}, {}, []
-    for name, own in {**templates, None: rare}.items():
-        primary = primaries.get(name or "", CANONICAL)
-        fitter = _Fitter(own if name else items, primary, profile, one_template=name is not None)
-        rules[name], traces[name] = fitter.rules, list(fitter.held_out(own))
-        plain += [plain_trace(profile, item, primary) for item in own]
-    points = curve([trace for own in traces.values() for trace in own])
-    flips = sum(item.inconsistent for item in items)
-    chosen = choose(points, flips, goal)
+    rules, traces = {}, {}
+    for name, own in templates.items():
+        rules[name], traces[name] = _cross_fit(own, primaries.get(name, CANONICAL), profile, True)
+    general, general_traces = _cross_fit(items, CANONICAL, profile, False)
+    fallback = Calibration.of(general_traces, goal)
+    main = Calibration.of(list(chain(*traces.values())), goal) if templates else fallback
     policy = Policy(
         models=tuple(names),
-        promise=least_share(chosen.caught, flips),
-        threshold=float(Context(6, ROUND_DOWN).create_decimal(repr(chosen.threshold))),
-        templates={name: rules[name] for name in templates},
-        fallback=rules[None],
+        promise=main.promise,
+        threshold=main.threshold,
+        templates=rules,
+        fallback=Fallback(**dict(general), promise=fallback.promise, threshold=fallback.threshold),
     )
-    return Tuning(policy, len(items), flips, chosen, points, curve(plain), traces, findings)
+    plain = [
+        plain_trace(profile, item, primaries.get(item.template, CANONICAL))
+        for item in (chain(*templates.values()) if templates else items)
+    ]
+    return Tuning(policy, main, fallback, curve(plain), traces, findings)
 
 
 def choose(points: Sequence[Point], flips: int, goal: Goal) -> Point:
@@ -111,41 +134,31 @@ def _lot(item: Item) -> int:
     return int.from_bytes(hashlib.sha256(ascii(item.id).encode()).digest()[:8])
 
 
-def _by_template(items: Sequence[Item]) -> tuple[dict[str, list[Item]], list[Item]]:
+def _common_templates(items: Sequence[Item]) -> dict[str, list[Item]]:
     groups = defaultdict(list)
     for item in items:
         groups[item.template].append(item)
-    # Each fold has to be fitted in the same way as the whole.
-    common = {
+    # Enough that each fold is fitted in the same way as the whole.
+    return {
         name: groups[name]
         for name in sorted(groups)
         if name != OTHER and len(groups[name]) >= 2 * LEAST_ITEMS
     }
-    return common, [item for item in items if item.template not in common]
 
 
-class _Fitter:
-    def __init__(
-        self, items: Sequence[Item], primary: int, profile: Profile, *, one_template: bool
-    ) -> None:
-        self._items = items
-        self._primary = primary
-        self._profile = profile
-        self._one_template = one_template
-        seen = {number for item in items for number in item.readings}
-        self._formats = [n for n in dict.fromkeys((*profile.asking_order, *seen)) if n in seen]
-        self.rules = self._fit(items)
-
-    def held_out(self, tested: Sequence[Item]) -> Iterator[Trace]:
-        """Each item's trace, under rules that were fitted without its fold."""
+def _cross_fit(
+    items: Sequence[Item], primary: int, profile: Profile, one_template: bool
+) -> tuple[Rules, list[Trace]]:
+    """The rules of all the items, and each one's trace under rules fitted without its fold."""
+    seen = {number for item in items for number in item.readings}
+    formats = [n for n in dict.fromkeys((*profile.asking_order, *seen)) if n in seen]
+    whole = fit_rules(items, primary, formats, one_template=one_template)
+    folds, traces = [_lot(item) % FOLDS for item in items], []
+    for fold in sorted(set(folds)):
+        others = [item for item, own in zip(items, folds, strict=True) if own != fold]
+        rules = fit_rules(others, primary, formats, one_template=one_template)
         # Each fold finds its own order, but a threshold must mean as many formats in all of them.
-        risks = [risk for _, risk in self.rules.order]
-        for fold in range(FOLDS):
-            if own := [item for item in tested if _lot(item) % FOLDS == fold]:
-                rules = self._fit([one for one in self._items if _lot(one) % FOLDS != fold], risks)
-                yield from (tuned_trace(self._profile, item, rules) for item in own)
-
-    def _fit(self, items: Sequence[Item], risks: Sequence[float] | None = None) -> Rules:
-        return fit_rules(
-            items, self._primary, self._formats, one_template=self._one_template, risks=risks
-        )
+        rules = rules.model_copy(update={"risks": whole.risks})
+        held_out = (item for item, own in zip(items, folds, strict=True) if own == fold)
+        traces += [tuned_trace(profile, item, rules) for item in held_out]
+    return whole, traces

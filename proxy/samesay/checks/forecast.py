@@ -103,16 +103,18 @@ def next_step(
     """`asked` starts with the primary. `formats` are those still open; if None, all but its own."""
     primary = asked[0]
     # A primary in the caller's own format trades places with the canonical one.
-    order = [(rules.canonical if n == primary.ask.format else n, risk) for n, risk in rules.order]
-    formats = [number for number, _ in order] if formats is None else formats
+    order = [rules.canonical if number == primary.ask.format else number for number in rules.order]
+    formats = order if formats is None else formats
     weights = weights_for(rules, primary.reading)
     if weights and rules.offsets and is_scored(primary.reading):
         closest = closest_call(rules.offsets, rules.canonical, asked, formats)
         return closest and Step(closest[0], _chance(weights, closest[1]))
-    step = next((Step(*one) for one in order if one[0] in formats), None)
-    if step and weights:
-        return Step(step.format, _chance(weights, reply_signals(primary.reading, len(asked) - 1)))
-    return step
+    place = next((place for place, number in enumerate(order) if number in formats), None)
+    if place is None:
+        return None
+    if weights:
+        return Step(order[place], _chance(weights, reply_signals(primary.reading, len(asked) - 1)))
+    return Step(order[place], rules.risks[place] if rules.risks else 1)
 
 
 def worth_asking(

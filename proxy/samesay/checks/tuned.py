@@ -46,20 +46,30 @@ class Offsets(_Section):
 
 
 class Rules(_Section):
-    """For one template. A reply gets the first of the last three that fits it, or `order` alone."""
+    """For one template. A reply gets the first of the last three that fits it, or else `risks`."""
 
     canonical: int = Field(ge=0, le=7)  # only the study's formats leave a reply fit to return
-    # Each format, and how often it flips an answer that those before it did not.
-    order: tuple[tuple[NonNegativeInt, Share], ...]
+    order: tuple[NonNegativeInt, ...]
+    # How often each of those flips an answer that the ones before it did not. If None, ask all.
+    risks: tuple[Share, ...] | None = None
     offsets: Offsets | None = None
     margin: Weights | None = None
     reasoning: Weights | None = None
 
     @model_validator(mode="after")
-    def _offsets_cover_the_primary(self) -> Self:
+    def _parts_agree(self) -> Self:
+        if self.risks and len(self.risks) != len(self.order):
+            raise ValueError("risks needs a number for each format in order")
         if self.offsets and self.canonical not in self.offsets.shifts:
             raise ValueError("shifts lacks the canonical format")
         return self
+
+
+class Fallback(Rules):
+    """For any other template. Blunter rules need a lower threshold to catch as much."""
+
+    promise: Share
+    threshold: Share
 
 
 class Gate(NamedTuple):
@@ -75,12 +85,14 @@ class Policy(_Section):
     promise: Share  # the least share of flips that it catches, with 90% confidence
     threshold: Share  # a format is asked if it is at least this likely to flip the answer
     templates: dict[str, Rules] = {}
-    fallback: Rules
+    fallback: Fallback
 
     def gate(self, names: Sequence[str]) -> Gate:
         """`names` are those that the request's template may go by, the most exact first."""
-        known = (self.templates[name] for name in (*names, ANY) if name in self.templates)
-        return Gate(next(known, self.fallback), self.threshold, self.promise)
+        for name in (*names, ANY):
+            if name in self.templates:
+                return Gate(self.templates[name], self.threshold, self.promise)
+        return Gate(self.fallback, self.fallback.threshold, self.fallback.promise)
 
 
 class Tuned(_Section):
@@ -100,3 +112,9 @@ class Tuned(_Section):
                 if name == model or fnmatchcase(model[:_MAX_MODEL_NAME], name):
                     return policy
         return None
+
+    def for_all_names(self, model: str) -> Self | None:
+        """For an upstream where `model` answers whatever a request names."""
+        policy = self.policy(model)
+        renamed = policy and policy.model_copy(update={"models": (ANY,)})
+        return renamed and self.model_copy(update={"policies": (renamed,)})

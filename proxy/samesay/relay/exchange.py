@@ -117,8 +117,7 @@ class Exchange:
             try:
                 with self._ledger.working:
                     prompted = Prompted(inbound.dialect, inbound.body, inbound.profile)
-                    tuned = inbound.profile.tuned
-                    if tuned and (policy := tuned.policy(inbound.model)):
+                    if inbound.profile.tuned and (policy := inbound.profile.policy(inbound.model)):
                         prompted.follow(policy, inbound.template)
                     return prompted, primary_order(prompted, inbound.raw)
             except Exception:

@@ -98,5 +98,5 @@ def tune(
         show_section(output, summary.heading(tuning), warnings, summary.tables(tuning))
         output.print(summary.conclusion(tuning) + "\n")
     if sample.left_out:
-        output.print(f"Left out {sample.left_out:,}: unfinished, or with nothing to vary.")
+        output.print(f"Left out {sample.left_out:,} that lack the replies to tune on.")
     output.print(printable(f"Wrote {out}" + (f" and {plot}." if plot else ".")), soft_wrap=True)
