@@ -209,6 +209,16 @@ class Settings(BaseSettings, Profile):
         profile = self.profiles.get(name)
         return (profile and profile.model) or name
 
+    def for_local_model(self, url: str, model: str) -> "Settings":
+        """It answers to any name, so its own name picks the tuned policy of every request."""
+
+        def tuned(profile: Profile) -> dict[str, object]:
+            return {"tuned": profile.tuned.for_all_names(model)} if profile.tuned else {}
+
+        profiles = {name: one.model_copy(update=tuned(one)) for name, one in self.profiles.items()}
+        changes = {"upstream": url, "model": model, "profiles": profiles}
+        return self.model_copy(update=changes | tuned(self))
+
     def for_model(self, model: str | None) -> "Settings":
         """The same, with `model`, and with `upstream` and `api_key` set to those that serve it."""
         changes: dict[str, object] = {"model": model}

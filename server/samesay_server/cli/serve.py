@@ -86,7 +86,10 @@ def serve(
             url = stack.enter_context(
                 local_model(name, settings.engine, settings.engine_args, found)
             )
-            settings = settings.model_copy(update={"upstream": url, "model": name})
+            profiles = (settings, *settings.profiles.values())
+            if any(one.tuned and not one.tuned.policy(name) for one in profiles):
+                print(f"samesay: a tuned file is not for {name}, and is ignored.", file=sys.stderr)
+            settings = settings.for_local_model(url, name)
         # uvicorn raises the signal again once it has drained. That is a clean exit.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         print(f"samesay is ready at {origin(listener)}/v1 in {settings.mode} mode", file=sys.stderr)
