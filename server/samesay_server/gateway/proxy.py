@@ -9,6 +9,7 @@ from starlette.types import Receive, Scope, Send
 
 from samesay.checks.policy import gate_confidence
 from samesay.errors import HttpError, RequestError
+from samesay.formats.names import storable
 from samesay.relay.exchange import Exchange
 from samesay.relay.follow_up import FollowUp
 from samesay.relay.ledger import Ledger
@@ -40,6 +41,7 @@ class Proxy:
         self._recorder = recorder
         self._in_flight = 0
         self._warned_of_open_gate = False
+        self._warned_of_other_model = False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started = time.perf_counter()
@@ -98,6 +100,8 @@ class Proxy:
         await exchange.run()
         if inbound.allowance.checks is None:
             self._warn_of_open_gate(ledger)
+        if inbound.profile.tuned and not inbound.profile.policy(inbound.model):
+            self._warn_of_other_model(ledger, inbound.model)
         return exchange.follow_up
 
     async def _relay(self, connection: Connection, address: Address, ledger: Ledger) -> None:
@@ -116,7 +120,7 @@ class Proxy:
 
     def _warn_of_open_gate(self, ledger: Ledger) -> None:
         evidence = ledger.conclusion.evidence if ledger.conclusion else None
-        if self._warned_of_open_gate or not evidence or not evidence.outcomes:
+        if self._warned_of_open_gate or not evidence or evidence.gate or not evidence.outcomes:
             return
         if gate_confidence(evidence.primary.reading) is None:
             self._warned_of_open_gate = True
@@ -124,6 +128,15 @@ class Proxy:
                 "A reply had no logprobs, or reasoned before its answer. The gate clears no such "
                 "request, so each costs extra calls. Set `budget` to limit them.",
                 extra={"fields": {"request_id": ledger.id}},
+            )
+
+    def _warn_of_other_model(self, ledger: Ledger, model: str) -> None:
+        if not self._warned_of_other_model:
+            self._warned_of_other_model = True
+            log.warning(
+                "No tuned policy lists this request's model and set of formats, so it met the "
+                "plain gate. If the model has another name here, add it to the policy's `models`.",
+                extra={"fields": {"request_id": ledger.id, "model": storable(model)}},
             )
 
     def _account(self, connection: Connection, ledger: Ledger, seconds: float) -> None:
