@@ -168,6 +168,28 @@ def test_labels_in_other_lists_and_languages(prompt, text, answer):
     assert read(text, prompt).answer == answer
 
 
+@pytest.mark.parametrize(
+    ("prompt", "first", "text", "answer"),
+    [
+        *(
+            (SENTIMENT, first, text, None)
+            for first in (None, "negative")
+            for text in ("Hmm", "Nope.")
+        ),
+        *((SENTIMENT, "negative", text, None) for text in ("The", "Good", "Review")),
+        (SENTIMENT, "Hmm", "It is positive.", "positive"),
+        (SENTIMENT, "negative", "Mixed", "mixed"),
+        ("Reply yes or no.", "Nope", "No", "no"),
+        ("Reply yep or nope.", None, "Nope", "nope"),
+        ("Which city?", "Paris", "Hmm", None),
+        ("Say spam, a mail that we have asked for, ham or junk.", "junk", "Spam", "spam"),
+    ],
+)
+def test_a_word_off_the_list_is_seldom_an_answer(prompt, first, text, answer):
+    reading = read(text, prompt, first)
+    assert (reading.answer, reading.reason) == (answer, None if answer else "unparsed")
+
+
 def test_a_longer_name_for_the_first_label_is_not_a_flip():
     assert read("Marie Curie", first="Curie").reason == "unparsed"
     assert read("It is Paris.", first="Paris").answer in ("paris", None)

@@ -2,8 +2,17 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import partial
 
-from samesay.answers.labels import TRUE_FALSE, YES_NO, Booleans, Labels, OpenLabels, word_count
+from samesay.answers.labels import (
+    TRUE_FALSE,
+    YES_NO,
+    Booleans,
+    Labels,
+    OpenLabels,
+    is_interjection,
+    word_count,
+)
 from samesay.answers.numbers import EXPRESSION, Numbers
 from samesay.answers.objects import Node
 from samesay.answers.offers import Offer
@@ -46,7 +55,7 @@ def ruled_scale(
     if rule.kind != "label":
         return None
     if not cut_out and (offered := _named_list(offer, text)):
-        return Labels.of(offered, others=True)
+        return Labels.of(offered, others=partial(offer.admits, offered))
     first = None if cut_out else stated(OpenLabels(), text)
     return OpenLabels(first.answer if first else "")
 
@@ -64,7 +73,7 @@ def guess_scale(offer: Offer, text: str, truncated: bool) -> Scale | None:
         if loosely and (not other or other.kind == "option") and (truncated or _is_short(text)):
             return options
     if not text or is_refusal(text):
-        return next((_list_scale(labels) for labels in offer.label_lists()), None)
+        return next((_list_scale(offer, labels) for labels in offer.label_lists()), None)
     return _plain_scale(offer, text) or _label_scale(offer, text) or _asked_scale(offer, text)
 
 
@@ -81,7 +90,8 @@ def guess_value_scale(
     if not is_answer:
         label = normal_value(node.value)
         offered = next((labels for labels in offer.label_lists() if label in labels), ())
-        return Labels.of(offered, others=True) if offered and label.isalpha() else None
+        # Whatever a field holds is what the caller's code will get.
+        return Labels.of(offered, others=str.isalpha) if offered and label.isalpha() else None
     if EXPRESSION.fullmatch(node.value.strip()):
         return Numbers()
     return _plain_scale(offer, node.value.strip()) or _label_scale(offer, node.value.strip())
@@ -105,7 +115,7 @@ def _plain_scale(offer: Offer, text: str) -> Scale | None:
 
 def _booleans(offer: Offer, spelled: str) -> Scale:
     if offered := next(filter(_is_polar, offer.label_lists()), None):
-        return _list_scale(offered)
+        return _list_scale(offer, offered)
     return Booleans(TRUE_FALSE if fold(spelled) in ("true", "false") else YES_NO)
 
 
@@ -113,10 +123,10 @@ def _is_polar(labels: Iterable[str]) -> bool:
     return {"yes", "no"} <= set(labels) or {"true", "false"} <= set(labels)
 
 
-def _list_scale(labels: Sequence[str]) -> Scale:
+def _list_scale(offer: Offer, labels: Sequence[str]) -> Scale:
     if len(labels) == 2 and _is_polar(labels):
         return Booleans(YES_NO if "yes" in labels else TRUE_FALSE)
-    return Labels.of(labels, others=True)
+    return Labels.of(labels, others=partial(offer.admits, labels))
 
 
 def _named_list(offer: Offer, text: str) -> tuple[str, ...]:
@@ -151,13 +161,15 @@ def _is_verdict(text: str, found: Found) -> bool:
 
 def _label_scale(offer: Offer, text: str) -> Scale | None:
     if labels := _named_list(offer, text):
-        return _list_scale(labels)
+        return _list_scale(offer, labels)
+    if is_interjection(text):
+        return next((_list_scale(offer, labels) for labels in offer.label_lists()), None)
     found = stated(OpenLabels(), text)
     if not found or offer.asks_writing or text.endswith(("!", "！")):
         return None
     # A small model may copy out the prompt's "Text: ..." line instead of judging it.
     if ":" in text and offer.contains(text) and (offered := next(offer.label_lists(), None)):
-        return _list_scale(offered)
+        return _list_scale(offer, offered)
     # As labels, "1 000" and "1000" would be two answers.
     if (_WITH_NUMBER.search if offer.asks_quantity else _FIGURES.fullmatch)(found.answer):
         return Numbers()

@@ -1,11 +1,13 @@
 """Short labels: from a known list, true or false, or any few words."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from types import MappingProxyType
 
 from samesay.answers.scale import NEGATION, UNSPACED, Found, Scale, fold, only_completion
+
+Admits = Callable[[str], bool]
 
 TRUE_FALSE = ("True", "False")
 YES_NO = ("yes", "no")
@@ -24,6 +26,9 @@ _NOT_A_LABEL = re.compile(
     r"|hola|bonjour|salut|hallo|ciao|olá|gracias|merci|danke|привет|здравствуйте)\b"
     r"|^(?:你好|您好|谢谢|こんにちは|안녕)"
 )
+_INTERJECTION = re.compile(
+    r"hm+|mm+h?m|u(?:h+m*|m+)|erm|[ao]hh+|huh|well|wow|oops|alright|nope|nah|yep|yup|yeah"
+)
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
@@ -36,21 +41,25 @@ def _any_of(spellings: Iterable[str]) -> str:
     return f"(?i:{choices or '(?!)'})"
 
 
+def is_interjection(text: str) -> bool:
+    return _INTERJECTION.fullmatch(fold(text).rstrip("?…")) is not None
+
+
 def word_count(text: str) -> int:
     return len(text.split()) + (0 if text.isascii() else len(_UNSPACED.findall(text)) // 2)
 
 
 class Labels(Scale):
-    """A known list. With `others`, one word from outside it is an answer too."""
+    """A known list. A single word from outside it is an answer too, if `others` admits it."""
 
     kind = "label"
 
-    def __init__(self, answers: Mapping[str, str], *, others: bool = False) -> None:
+    def __init__(self, answers: Mapping[str, str], *, others: Admits | None = None) -> None:
         self.spellings = {_loose(text): answer for text, answer in answers.items() if text}
         self._others = others
 
     @classmethod
-    def of(cls, labels: Iterable[str], *, others: bool = False) -> "Labels":
+    def of(cls, labels: Iterable[str], *, others: Admits | None = None) -> "Labels":
         return cls({label: label for label in map(fold, labels)}, others=others)
 
     @cached_property
@@ -69,7 +78,7 @@ class Labels(Scale):
     def exact(self, text: str) -> str | None:
         answer = self.spellings.get(_loose(text))
         if answer is None and self._others and text.isalpha() and word_count(text) == 1:
-            return OpenLabels().exact(text)
+            return OpenLabels().exact(text) if self._others(fold(text)) else None
         return answer
 
     def lead(self, text: str, start: int, end: int) -> Found | None:
@@ -102,7 +111,7 @@ class Booleans(Labels):
 
     def __init__(self, names: tuple[str, str] = TRUE_FALSE) -> None:
         self.spellings = {word: names[not truth] for word, truth in TRUTH.items()}
-        self._others = False
+        self._others = None
 
     def _found(self, match: re.Match[str] | None) -> Found | None:
         # "No doubt" and "a true story" answer nothing, nor does the Chinese copula.
@@ -129,6 +138,8 @@ class OpenLabels(Scale):
     def exact(self, text: str) -> str | None:
         label = fold(text).removeprefix("the ")
         if len(label) > 48 or not 0 < word_count(label) <= 4 or _NOT_A_LABEL.search(label):
+            return None
+        if _INTERJECTION.fullmatch(label):
             return None
         # "Curie" and "Marie Curie" may or may not be one answer; "spam" and "not spam" are two.
         words = set(label.split())

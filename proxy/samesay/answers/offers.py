@@ -1,12 +1,17 @@
 """What a prompt says about its answer: lettered options, a list of labels, a kind of question."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from samesay.answers.options import LETTERS
 from samesay.answers.scale import fold
+from samesay.answers.words import FILLERS
 
+# What a model says when it finds that no label fits. That is an answer, unlike "Hmm" or "The".
+_NO_LABEL_FITS = frozenset(
+    {"neutral", "mixed", "both", "neither", "none", "other", "unknown", "unclear", "maybe"}
+)
 _END = 3000  # characters read at each end of a prompt
 _OPTION_LINE = re.compile(r"\n[ \t*-]{0,8}(?:[Oo]ptions: ?)?[(\[]?([A-Za-z])[.):\]]\**[ \t]*(.+)")
 _INLINE_OPTION = re.compile(r"(?<!\w)\(?([A-Za-z])[.)] ")
@@ -73,6 +78,16 @@ class Offer:
             folded = tuple(dict.fromkeys(filter(None, map(fold, labels))))
             if len(folded) > 1 and all(len(label.split()) <= 4 for label in folded):
                 yield folded
+
+    def admits(self, labels: Sequence[str], word: str) -> bool:
+        """Whether a word from outside a list is an answer. A list may have been read in part."""
+        if word in _NO_LABEL_FITS:
+            return True
+        items = "|".join(map(re.escape, labels))
+        own, joint = rf"\b{re.escape(word)}\b", r"\W{0,2}(?:[,/|]|\bor\b|\band\b)\W{0,2}"
+        between = r"[^\n.?:]{0,80}"
+        listed = f"{own}{joint}{between}(?:{items})|(?:{items}){between}{joint}{own}"
+        return word not in FILLERS and re.search(listed, self._lower) is not None
 
     def _candidates(self) -> Iterator[list[str]]:
         text = self._lower

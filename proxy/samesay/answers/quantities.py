@@ -79,7 +79,11 @@ class Quantities:
     def __init__(self, text: str) -> None:
         text = _LIST_MARKER.sub("", text.casefold())
         self._all = list(_quantities(text))
-        self._values = {value for one in self._all for value in one.values}
+        # What each value counts. A number with no unit may count anything, which is written "".
+        self._counted = {
+            (value, unit) for one in self._all for value in one.values for unit in one.units or [""]
+        }
+        self._values = {value for value, _ in self._counted}
         self._wording = _TERM.findall(_NUMBER.sub(" number ", text))
 
     def changed_in(self, other: "Quantities") -> bool:
@@ -91,9 +95,18 @@ class Quantities:
         return any(_one_role(*pair, alone) and not pair[0].may_equal(pair[1]) for pair in pairs)
 
     def _missing_from(self, other: "Quantities") -> list[Quantity]:
-        missing = [one for one in self._all if other._values.isdisjoint(one.values)]
+        missing = [one for one in self._all if not other._holds(one)][:_MAX_COMPARED]
         near = other._all[:_MAX_COMPARED]
-        return [one for one in missing[:_MAX_COMPARED] if not any(map(one.may_equal, near))]
+        return [
+            one
+            for one in missing
+            if not any(one.may_equal(two) for two in near if one.values.isdisjoint(two.values))
+        ]
+
+    def _holds(self, one: Quantity) -> bool:
+        if not one.units:
+            return not self._values.isdisjoint(one.values)
+        return not self._counted.isdisjoint(product(one.values, [*one.units, ""]))
 
 
 def _changed_in_place(ours: Sequence[Quantity], theirs: Sequence[Quantity]) -> bool:

@@ -1,0 +1,81 @@
+import json
+
+import pytest
+
+from samesay.answers import AnswerRule, Reply, ToolCall, detect
+from samesay.answers.differences import MAX_FIELDS, flipped_fields, quotes_nothing
+
+
+def flipped(first, *others, tools=(), **rule):
+    return flipped_fields(detect(AnswerRule(**rule), first, tools=tools), first, others)
+
+
+def said(value):
+    return Reply(json.dumps(value))
+
+
+def calls(*pairs):
+    return Reply(tool_calls=[ToolCall(name, json.dumps(arguments)) for name, arguments in pairs])
+
+
+@pytest.mark.parametrize(
+    ("first", "other", "fields"),
+    [
+        (
+            {"priority": "high", "team": "ops", "items": [{"sku": "a1", "qty": 1000}]},
+            {"team": "Ops", "priority": "low", "items": [{"qty": "1,000", "sku": "b2"}]},
+            ["priority", "items[0].sku"],
+        ),
+        ({"mood": "glad", "reason": "sun"}, {"mood": "sad", "reason": "rain"}, ["mood"]),
+        (
+            {"n": 1, "shipTo": {"zipCode": 1}},
+            {"n": 1, "ship_to": {"zip_code": 2}},
+            ["shipTo.zipCode"],
+        ),
+        ({"n": 1, "tags": ["x"]}, {"n": 1, "tags": ["y", "x"]}, ["tags"]),
+        ([{"id": 1}, {"id": 2}], [{"id": 1}, {"id": 3}], ["[1].id"]),
+        ([1, 2], [1, 2, 3], ["$"]),
+    ],
+)
+def test_the_fields_of_json_are_named_as_the_reply_spells_them(first, other, fields):
+    assert flipped(said(first), said(other)) == fields
+
+
+def test_a_path_names_only_what_it_picks():
+    first, other = said({"a": [{"b": 1}, {"b": 2}], "c": 1}), said({"a": [{"b": 1}, {"b": 3}]})
+    assert flipped(first, other, path="$.a[*].b") == ["a[1].b"]
+
+
+def test_the_list_is_bounded_and_holds_each_name_once():
+    first, *others = (said({f"k{n}" * 60: value for n in range(30)}) for value in (1, 2, 3))
+    fields = flipped(first, *others)
+    assert len(set(fields)) == len(fields) == MAX_FIELDS
+    assert max(map(len, fields)) == 100
+
+
+OSLO, ROME = (("weather", {"city": city, "unit": "c"}) for city in ("Oslo", "Rome"))
+
+
+@pytest.mark.parametrize(
+    ("first", "other", "fields"),
+    [
+        (calls(OSLO), calls(ROME), ["city"]),
+        (calls(OSLO), calls(("clock", {"city": "Oslo"})), ["weather", "clock"]),
+        (calls(OSLO), Reply("It is cold there today."), ["weather"]),
+        (Reply("B"), calls(OSLO), ["weather"]),
+        (calls(OSLO, ("clock", {})), calls(("clock", {}), ROME), ["weather.city"]),
+        (calls(OSLO, ROME), calls(ROME, ("weather", {"city": "Oslo", "unit": "f"})), ["unit"]),
+    ],
+)
+def test_a_call_is_named_by_its_tool_or_its_arguments(first, other, fields):
+    assert flipped(first, other, tools=[{"name": "weather"}, {"name": "clock"}]) == fields
+
+
+def test_a_plain_answer_has_no_fields():
+    assert flipped(Reply("B"), Reply("C")) == []
+
+
+def test_a_key_that_may_be_data_is_told_from_an_identifier():
+    assert all(quotes_nothing(name, {"Total"}) for name in ("items[0].sku", "order.Total", "$"))
+    for name in ("ages.Ann", "ann@example.com", "cards.4111111111111111", "ann lee"):
+        assert not quotes_nothing(name, {"Total"})
