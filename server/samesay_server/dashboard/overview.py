@@ -42,6 +42,7 @@ class Example(NamedTuple):
     time: float
     subject: Subject
     audited: bool
+    action: str | None
     flip: Flip
 
 
@@ -134,6 +135,7 @@ def _examples(
             one.time,
             one.subject,
             one.audited,
+            one.verdict.get("action"),
             flip_of(one.verdict, one.transcript, one.labels),
         )
         for one in latest_flips(connection, window, limit, subject)
