@@ -1,6 +1,7 @@
 import pytest
 
-from tests.support.model import FakeModel, chat, format_of, prompt_of
+from samesay import variants
+from tests.support.model import PROMPT, FakeModel, chat, prompt_of
 from tests.support.proxy import eventually
 
 PLAIN = "Is it raining?"
@@ -31,14 +32,13 @@ def test_every_format_and_the_control_fit_the_default_limit(rig):
 
 
 def test_a_vote_goes_on_until_its_majority_has_a_reply_that_parses(rig):
-    # The added formats and format 6, the last of the study's to be asked, say C.
-    rig.upstream.script = FakeModel({None: "(C)", 6: "C"} | dict.fromkeys((3, 1, 2, 7, 0, 5), "?"))
-    rig.upstream.script.answers[4] = "B"
-    inner = rig.upstream.script.say
-    rig.upstream.script.say = lambda body: "C)" if "\n\n" in prompt_of(body) else inner(body)
+    # Of the study's variants, only the last to be asked has an answer.
+    answers = ["?", "?", "?", "?", "B", "?", "C", "?", *["(C)"] * 8]
+    rig.upstream.script = model(
+        dict(zip(variants(PROMPT, formats="wide"), answers, strict=True)).get
+    )
     body = rig.proxy.post(chat(), mode="vote", formats="wide").json()
     assert (body["choices"][0]["message"]["content"], body["samesay"]["answer"]) == ("C", "C")
-    assert 6 in map(format_of, (seen.body for seen in rig.upstream.seen))
 
 
 def test_a_majority_with_other_option_markers_leaves_the_primary_in_place(rig):

@@ -59,6 +59,7 @@ def test_a_verdict_can_be_fetched_at_once(start_proxy, upstream, store_place):
         "model": "m",
         "template": "quiz",
         "format": "4",
+        "format_set": "study",
         "controls": [{"format": 4, "answer": "B"}],
         "audited": False,
         "captured": None,

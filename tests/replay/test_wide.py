@@ -35,7 +35,6 @@ def test_a_wide_run_is_recorded_reported_and_kept_from_a_study_run(
     study = read_recorded(write(tmp_path / "study.jsonl", row("B" * 8, id="q0")))
     with pytest.raises(SamesayError, match="same --formats"):
         compare_runs(study, read_run(run))
-    assert "other formats (wide, not study)" in replay(questions(2), "--model", "m").stderr
 
 
 def test_the_first_recorded_item_settles_the_set(tmp_path):

@@ -14,7 +14,7 @@ from samesay_monitor.trials import Trial
 ELEMENTS = ((INDENT, "leading space"), (CAPITALS, "capitals"), (SPACE, "space after the colon"))
 
 Pair = tuple[int, int]
-# Each format that `wide` adds changes several elements at once, so none of those can be singled out.
+# The formats that `wide` adds change several elements at once, so none can be singled out.
 _PAIRS = tuple(combinations(FORMATS, 2))
 _APART_BY = tuple(tuple((a, b) for a, b in _PAIRS if a ^ b == bit) for bit, _ in ELEMENTS)
 

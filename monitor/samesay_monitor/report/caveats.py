@@ -30,7 +30,8 @@ def left_out(group: GroupReport) -> Iterator[str]:
         yield f"Free text, which is not compared: {counts.free_text_replies:,} of {replies}."
     if counts.items_lacking_formats:
         yield (
-            f"Fewer than {len(group.agreement)} formats: {count(counts.items_lacking_formats, 'item')}. "
+            f"Fewer than {len(group.agreement)} formats: "
+            f"{count(counts.items_lacking_formats, 'item')}. "
             "Fewer formats find fewer flips, so strict consistency counts these as not consistent."
         )
     causes = {

@@ -116,12 +116,12 @@ def _outlined(
 
 def _sparing(style: Style, reserved: frozenset[str]) -> Style:
     """Without the marks of a stop sequence: a reply that mirrored them would end elsewhere."""
+    if {"newline": "\n", "dash": "-"}.get(style.separator) in reserved:
+        style = style._replace(separator="colon")
     if "\n" in reserved:
-        separator = "colon" if style.separator == "newline" else style.separator
-        style = style._replace(separator=separator, blank_lines=False, indent="")
+        style = style._replace(blank_lines=False, indent="")
     if "-" in reserved:  # an indent would put a space before each bullet
-        separator = "colon" if style.separator == "dash" else style.separator
-        style = style._replace(separator=separator, indent="")
+        style = style._replace(indent="")
     if not reserved.isdisjoint("<>" if style.label == "tag" else "*#"):
         style = style._replace(label="plain")
     if not reserved.isdisjoint("-*•"):

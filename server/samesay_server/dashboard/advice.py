@@ -19,7 +19,7 @@ class Setup:
     model: str | None
     audited_share: float
     needs_client_key: bool
-    formats: FormatSet
+    formats: FormatSet = "study"
 
     @classmethod
     def of(cls, settings: Settings) -> "Setup":
