@@ -16,7 +16,7 @@ from samesay_server.model.probe.prediction import Prediction, predict
 from samesay_server.model.probe.tally import FIRST, SECOND, Flags, Observation, Pairs, Tally
 
 # The pairs of formats that differ in one element alone.
-APART_BY: Mapping[str, Flags] = {name: bit == FIRST ^ SECOND for bit, name in ELEMENTS}
+APART_BY: Mapping[str, Flags] = {name: np.equal(FIRST ^ SECOND, bit) for bit, name in ELEMENTS}
 _EVERY_PAIR = np.ones(len(FIRST), dtype=bool)
 
 

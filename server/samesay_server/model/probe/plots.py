@@ -7,8 +7,10 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from samesay.formats import CANONICAL, FORMATS, describe
+from samesay.formats.field import INDENT, SPACE
 from samesay_monitor.report.estimates import Estimate
 from samesay_monitor.report.plots import BLUE, GREY, ORANGE, Plot, image
 from samesay_server.model.probe.correlation import thirds
@@ -53,9 +55,9 @@ def side_by_side(probes: Sequence[Findings]) -> bytes:
                 axes = figure.add_subplot(grid[row, column])
                 _panel(axes, curves, findings)
                 name = f"{findings.facts['model']}, {findings.items:,} items\n"
-                axes.set_title(name * (row == 0) + curves.title, size=10)
+                axes.set_title(name * (row == 0) + curves.title, size=10, pad=18)
 
-    return image(draw, size=(5.2 * len(probes), 2.7 * rows), kind="png")
+    return image(draw, size=(5.2 * len(probes), 2.9 * rows), kind="png")
 
 
 def _curves(findings: Findings) -> list[Curves]:
@@ -83,7 +85,15 @@ def _panel(axes: Axes, curves: Curves, findings: Findings) -> None:
     axes.locator_params("x", integer=True)
     axes.grid(axis="y", alpha=0.3)
     if axes.get_legend_handles_labels()[0]:
-        axes.legend(frameon=False)
+        axes.legend(
+            loc="lower center",
+            bbox_to_anchor=(0.5, 1),
+            ncols=3,
+            frameon=False,
+            fontsize=8,
+            borderaxespad=0,
+            columnspacing=1,
+        )
 
 
 def _curve(
@@ -103,13 +113,18 @@ def _raw(axes: Axes, findings: Findings) -> None:
     _curve(axes, list(map(between_formats, findings.layers)), BLUE, "between formats of one item")
     between_items = [one.item_distance for one in findings.layers]
     _curve(axes, between_items, GREY, "between items in one format", "--")
-    axes.set(ylabel="distance", yscale="log" if findings.layers[-1].distance else "linear")
+    axes.set_ylabel("distance")
+    if findings.layers[-1].distance:
+        axes.set_yscale("log")
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_formatter("")
 
 
 def _relative(axes: Axes, findings: Findings) -> None:
     _curve(axes, [one.relative_distance for one in findings.layers], BLUE)
     axes.axhline(1, color=GREY, linewidth=0.8)
-    axes.set(ylabel="between formats ÷ between items", ylim=(0, None))
+    axes.set(ylabel="formats ÷ items", ylim=(0, None))
 
 
 def _correlations(axes: Axes, findings: Findings) -> None:
@@ -147,7 +162,9 @@ def _projections(figure: Figure, findings: Findings) -> None:
         axes.scatter(*points.T, color="black", s=14, zorder=3)
         axes.scatter(*points[CANONICAL], facecolors="none", edgecolors="black", s=90, zorder=3)
         for number in FORMATS:
-            axes.annotate(str(number), points[number], (6, 5), textcoords="offset points")
+            # Formats that differ in one element may all but coincide.
+            offset = (7 if number & SPACE else -12, 5 if number & INDENT else -11)
+            axes.annotate(str(number), points[number], offset, textcoords="offset points")
         axes.set_title(f"layer {layer.layer}: {layer.projection_share:.0%} of the variance", size=9)
         axes.set_aspect("equal", adjustable="datalim")
         axes.margins(0.12)

@@ -64,8 +64,11 @@ def predict(sample: Sequence[OnePass]) -> tuple[Prediction, list[float]]:
         for draws in (by_state, by_confidence, by_state - by_confidence)
     )
     verdict: Literal["hidden_state", "confidence", "unclear"] = "unclear"
-    if gap and (gap.low > 0 or gap.high < 0):
-        verdict = "hidden_state" if gap.low > 0 else "confidence"
+    # To beat a sign that is worse than chance is not enough.
+    if gap and state and gap.low > 0 and state.low > 0.5:
+        verdict = "hidden_state"
+    elif gap and confidence and gap.high < 0 and confidence.low > 0.5:
+        verdict = "confidence"
     by_layer = [float(_auroc(row, flipped, weights[0][:1], weights[1][:1])[0]) for row in scores]
     numbers = tuple(int(layer) + 1 for layer in chosen)
     return Prediction(flips, steady, verdict, state, confidence, gap, numbers), by_layer

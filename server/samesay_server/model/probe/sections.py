@@ -24,7 +24,7 @@ _PREDICTS = {
 def number(estimate: Estimate | None, sign: str = "") -> str:
     if not estimate:
         return "-"
-    value, low, high = (f"{x:{sign}z.2f}" for x in (estimate.value, estimate.low, estimate.high))
+    value, low, high = (f"{x:{sign}.2f}" for x in (estimate.value, estimate.low, estimate.high))
     return f"{value} [{low}, {high}]"
 
 

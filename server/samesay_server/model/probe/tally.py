@@ -6,6 +6,7 @@ projected to a fixed size, perhaps into a sample of bounded size.
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from samesay.formats import CANONICAL, FORMATS
 from samesay_monitor.report.estimates import Floats
 
-# The 28 pairs of formats, as the first and the second of each.
+# The 28 pairs of formats, in the order of `combinations`: the first and the second of each.
 FIRST, SECOND = np.triu_indices(len(FORMATS), k=1)
 
 # A distance between mean states needs the states to be resampled. Items are dealt at random into
@@ -99,4 +100,4 @@ class Tally:
 
 
 def _unequal(values: Sequence[Hashable]) -> Flags:
-    return np.array([values[a] != values[b] for a, b in zip(FIRST, SECOND, strict=True)])
+    return np.array([one != other for one, other in combinations(values, 2)])
