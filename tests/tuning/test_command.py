@@ -1,0 +1,120 @@
+import json
+import re
+import runpy
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+from typer.testing import CliRunner
+
+from samesay import variants
+from samesay.errors import SamesayError
+from samesay_monitor.replay.folder import read_manifest, read_trials
+from samesay_server.cli import app
+from samesay_server.settings import load_settings
+from tests.tuning.made import PlantedModel, items
+
+BENCHMARK = Path(__file__).parents[2] / "benchmarks" / "gate.py"
+
+
+def samesay(*arguments):
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    return " ".join(result.output.split())
+
+
+def jsonl(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+@pytest.fixture
+def recorded(tmp_path):
+    rows = (
+        {"id": item.id, "replies": [{"format": n, "answer": one.answer} for n, one in replies]}
+        for item in items(120)
+        for replies in [item.readings.items()]
+    )
+    return jsonl(tmp_path / "recorded.jsonl", rows)
+
+
+def test_replay_tune_serve_and_catch(upstream, start_proxy, tmp_path, monkeypatch, capsys):
+    upstream.script = PlantedModel()
+    for name, numbers in {"first": range(90), "second": range(1000, 1040)}.items():
+        rows = ({"question": f"What is item {n}?", "choices": ["x", "y", "z"]} for n in numbers)
+        questions = jsonl(tmp_path / f"{name}.jsonl", rows)
+        with monkeypatch.context() as patch:
+            patch.setattr("samesay_monitor.report.page.render", lambda report: "")  # it is slow
+            samesay("replay", questions, "--upstream", upstream.url, "--out", tmp_path / name)
+    config, held_out = tmp_path / "gate.yml", tmp_path / "second"
+    said = samesay("tune", tmp_path / "first", "--catch", 0.9, "--out", config)
+    assert "tuned confidence gate random sampling" in said
+    assert "Too little" not in said
+    assert (tmp_path / "gate.yml.png").read_bytes().startswith(b"\x89PNG")
+
+    def benchmark():
+        arguments = ["gate.py", str(config), str(held_out), "--upstream", upstream.url]
+        monkeypatch.setattr(sys, "argv", arguments)
+        runpy.run_path(BENCHMARK, run_name="__main__")
+        return [line.split("|")[2:] for line in capsys.readouterr().out.splitlines()[2:]]
+
+    live, simulated = benchmark()
+    assert live == simulated
+    flagged, flips = map(int, re.findall(r"\d+", live[0]))
+    assert flagged >= 0.9 * flips > 5
+    assert float(live[2]) < 2
+    calls = len(upstream.seen)
+    assert (benchmark()[0], len(upstream.seen)) == (live, calls)
+
+    # The template is known in whichever format it comes.
+    proxy = start_proxy(mode="flag", tuned=load_settings(config).tuned)
+    for trial, _ in list(read_trials(held_out, read_manifest(held_out)))[:6]:
+        verdicts = [
+            proxy.verdict({**trial.request, "temperature": 0, "messages": messages})["formats"]
+            for messages in variants(trial.request["messages"])[3:5]
+        ]
+        assert verdicts[0] == verdicts[1]
+
+
+def test_recorded_answers_name_no_model_unless_told(recorded, tmp_path):
+    out, plot = tmp_path / "gate.yml", ("--plot", tmp_path / "curve.svg")
+    assert "gates every model" in samesay("tune", recorded, "--out", out, *plot)
+    said = samesay("tune", recorded, "--out", out, "--budget", 2, "--model", "yes", *plot)
+    assert "gates every model" not in said
+    assert "order 6 " in said
+    settings = load_settings(out)
+    assert (settings.mode, settings.model) == ("flag", "yes")
+    assert settings.tuned.policy("yes")
+    assert not settings.tuned.policy("m")
+    assert yaml.safe_load(out.read_text())["tuned"]["format_version"] == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "problem"),
+    [
+        (["--catch", 90], "give a share"),
+        (["--catch", "nan"], "give a share"),
+        (["--budget", 0.5], "the primary counts too"),
+    ],
+)
+def test_a_goal_out_of_range_is_refused(recorded, arguments, problem):
+    assert problem in samesay("tune", recorded, "--out", recorded.with_name("out"), *arguments)
+
+
+def test_bad_input_is_named_and_no_file_is_lost(recorded, tmp_path):
+    own, out = tmp_path / "samesay.yml", tmp_path / "gate.yml"
+    own.write_text("mode: vote\n")
+    one_format = jsonl(tmp_path / "one.jsonl", [{"id": 1, "replies": [{"format": 4, "answer": 1}]}])
+    problems = {
+        "not both": [recorded, "--out", out, "--catch", 0.9, "--budget", 2],
+        "would overwrite the input": [recorded, "--out", recorded],
+        "is not a tuned file": [recorded, "--out", own],
+        "must end in": [recorded, "--out", out, "--plot", "curve.txt"],
+        "nothing to tune on": [one_format, "--out", out],
+        "absent.db": [tmp_path / "absent.db", "--out", out],
+        "Cannot write": [recorded, "--out", tmp_path / "absent" / "gate.yml"],
+    }
+    for problem, arguments in problems.items():
+        with pytest.raises(SamesayError, match=problem):
+            samesay("tune", *arguments)
+    assert (own.read_text(), out.exists()) == ("mode: vote\n", False)
