@@ -27,7 +27,10 @@ def left_out(group: GroupReport) -> Iterator[str]:
             "Setwise and pairwise consistency leave them out, so go by strict consistency."
         )
     if counts.free_text_replies:
-        yield f"Free text, which is not compared: {counts.free_text_replies:,} of {replies}."
+        yield (
+            f"Free text, which is not compared: {counts.free_text_replies:,} of {replies}. "
+            "Only `serve` and `ask` use a `judge`."
+        )
     if counts.items_lacking_formats:
         yield (
             f"Fewer than {len(group.agreement)} formats: "

@@ -132,6 +132,8 @@ def replay(
     with locked(out):
         manifest = open_run(out, planner, place)
         _note(planner, manifest, place)
+        if settings.judge:
+            _say("The judge is not used here: a run does not compare free text.")
         try:
             _complete(out, manifest, settings, Pace(concurrency, rate), ray)
         except KeyboardInterrupt:
