@@ -157,8 +157,8 @@ def test_score_asks_no_judge_and_a_request_cannot_name_one(rig):
 
 
 def test_an_audit_of_eight_meanings_counts_and_stores_no_text(rig):
-    texts = {n: f"{word} it, since it is late." for n, word in enumerate("ABCDEFGH")}
-    texts = {n: "Re" + text.lower() for n, text in texts.items()}
+    verbs = ("Cancel", "Return", "Track", "Report", "Forget", "Reorder", "Collect", "Redirect")
+    texts = {n: f"{verb} the parcel, since it is late." for n, verb in enumerate(verbs)}
     extra = rig.proxy.metric("samesay_upstream_calls_total", kind="extra")
     told = check(rig, texts, mode="watch", profile="audited")
     assert (told["status"], told["reason"]) == ("unchecked", "free_text")
@@ -166,9 +166,7 @@ def test_an_audit_of_eight_meanings_counts_and_stores_no_text(rig):
     assert (verdict["status"], verdict["audited"], verdict["calls"]) == ("inconsistent", True, 37)
     assert {one["answer"] for one in verdict["formats"]} == {f"meaning {n + 1}" for n in range(8)}
     assert rig.proxy.metric("samesay_upstream_calls_total", kind="extra") == extra + 36
-    assert "since" not in json.dumps(verdict) + rig.proxy.http.get("/metrics").text.replace(
-        "since unix", ""
-    )
+    assert "parcel" not in json.dumps(verdict) + rig.proxy.http.get("/metrics").text
 
 
 def test_comparisons_come_out_of_the_audit_budget(rig):

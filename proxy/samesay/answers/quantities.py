@@ -31,6 +31,7 @@ _SYMBOLS = MappingProxyType(
     | {"¥": "yen", "₹": "rupee", "%": "percent", "°": "degree"}
     | dict.fromkeys(("st", "nd", "rd"), "th")
 )
+_SECONDS = MappingProxyType({"minut": 60, "hour": 3600, "day": 86_400, "week": 604_800})  # by stem
 _WORD = "|".join([*_SPELLED, *_MAGNITUDES])
 _MAGNITUDE = "|".join(_MAGNITUDES)
 _PART = r"(?:half|halves|(?:quarter|third|fourth|fifth|tenth)s?)\b"
@@ -47,6 +48,10 @@ _LIST_MARKER = re.compile(
     r"^[ \t*#>]*(?:step )?\d{1,2}[.):](?=\**\s+\S)|\(\d{1,2}\)|\[\d{1,2}\]"
     r"|(?<=[:;,.] )\d{1,2}\)|(?<=: )1\.(?= )|\bstep \d{1,2}\b",
     re.MULTILINE,
+)
+_IN_TWO_UNITS = re.compile(
+    r"(?<!\d)(\d+) (?:(?:year|week|day|hour|minute|pound|dollar)s?|feet|foot|ft)(?:,| and)? "
+    r"(\d+)(?= (?:month|day|hour|minute|second|ounce|cent|inch))"
 )
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:[, ]\d{2,3})*[, ]\d{3}(?:\.\d+)?")
 _GROUPED_BY_POINTS = re.compile(r"[1-9]\d{0,2}(?:\.\d{3})+(?:,\d+)?")
@@ -78,6 +83,7 @@ class Quantity:
 class Quantities:
     def __init__(self, text: str) -> None:
         text = _LIST_MARKER.sub("", text.casefold())
+        text = _IN_TWO_UNITS.sub(r"\1:\2:0", text)  # one figure, to compare with its like only
         self._all = list(_quantities(text))
         # What each value counts. A number with no unit may count anything, which is written "".
         self._counted = {
@@ -87,10 +93,12 @@ class Quantities:
         self._wording = _TERM.findall(_NUMBER.sub(" number ", text))
 
     def changed_in(self, other: "Quantities") -> bool:
-        """Not where one text only has more numbers, or gives them in other units."""
+        """Not where one text only has more numbers, or may give them in other units."""
         if self._wording == other._wording and len(self._all) == len(other._all):
             return _changed_in_place(self._all, other._all)
         alone = len(self._all) == len(other._all) == 1
+        if alone and _durations_differ(self._all[0], other._all[0]):
+            return True
         pairs = product(self._missing_from(other), other._missing_from(self))
         return any(_one_role(*pair, alone) and not pair[0].may_equal(pair[1]) for pair in pairs)
 
@@ -111,11 +119,28 @@ class Quantities:
 
 def _changed_in_place(ours: Sequence[Quantity], theirs: Sequence[Quantity]) -> bool:
     """In texts of the same words. "3 and 5" may become "5 and 3", but no number may move on."""
-    moved = [at for at, one in enumerate(ours) if not one.may_equal(theirs[at])]
+    moved = [
+        at
+        for at, (one, other) in enumerate(zip(ours, theirs, strict=True))
+        if one.units == other.units and not one.may_equal(other)
+    ]
     if not moved:
         return False
     joined = all(ours[at].after in ("and", "or", "") for at in moved[1:])
     return not joined or {ours[at].values for at in moved} != {theirs[at].values for at in moved}
+
+
+def _durations_differ(one: Quantity, other: Quantity) -> bool:
+    """By more than a tenth, since four weeks pass for thirty days."""
+    ours, theirs = _seconds(one), _seconds(other)
+    return bool(ours and theirs) and all(abs(a - b) > a / 20 + b / 20 for a in ours for b in theirs)
+
+
+def _seconds(one: Quantity) -> list[Fraction]:
+    if not one.units.isdisjoint(map(stem, ("business", "working"))):  # five working days are a week
+        return []
+    numbers = [value for value in one.values if isinstance(value, Fraction)]
+    return [number * _SECONDS[unit] for number in numbers for unit in one.units & _SECONDS.keys()]
 
 
 def _one_role(one: Quantity, other: Quantity, alone: bool) -> bool:
