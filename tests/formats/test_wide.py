@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import samesay
 from samesay.answers import Reply
+from samesay.checks.tuned import Policy
 from samesay.formats import WIDE_FORMATS, describe
 from samesay.formats.styles import STYLES, Style
 from samesay.profile import Profile
@@ -87,6 +88,15 @@ def test_the_default_order_takes_turns_and_a_given_one_is_kept():
     assert said(QUIZ).variants()[:6] == [8, 3, 9, 1, 10, 2]
     assert said(QUIZ, profile=Profile(formats="wide", order=(4, 12, 3))).variants() == [12, 3]
     assert said(QUIZ, profile=Profile(order=(4, 12, 3))).variants() == [3]
+
+
+def test_a_gate_tuned_on_the_studys_set_leaves_a_prompt_with_no_field_to_the_threshold():
+    shares = {"promise": 0.9, "threshold": 0.1}
+    policy = Policy(models=["m"], fallback={"canonical": 4, "order": [3], **shares}, **shares)
+    plain, quiz = said("Is it raining?"), said(QUIZ)
+    for prompted in (plain, quiz):
+        prompted.follow(policy, None)
+    assert (plain.gate, quiz.gate.rules.order) == (None, (3,))
 
 
 @pytest.mark.parametrize("name", [*DOCUMENTS, *UNMARKED])

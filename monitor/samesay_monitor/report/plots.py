@@ -88,7 +88,8 @@ def _agreement(figure: Figure, group: GroupReport) -> None:
     for (row, column), share in np.ndenumerate(shares):
         if not np.isnan(share):
             ink = "white" if share < floor + 0.35 * (1 - floor) else "black"
-            axes.text(column, row, percent(float(share))[:-1], ha="center", va="center", color=ink)
+            text, size = percent(float(share))[:-1], 9 if numbers == FORMATS else 6.5
+            axes.text(column, row, text, ha="center", va="center", color=ink, size=size)
     _label_formats(axes, numbers)
     axes.set_xticks(numbers)
     axes.invert_yaxis()

@@ -7,7 +7,15 @@ from itertools import accumulate
 
 from samesay.answers import Reader, Reply, detect
 from samesay.checks.tuned import Gate, Policy
-from samesay.formats import CANONICAL, WIDE_FORMATS, Passage, Skeleton, formats_of, parse_prompt
+from samesay.formats import (
+    CANONICAL,
+    WIDE_FORMATS,
+    Passage,
+    Skeleton,
+    formats_of,
+    parse_prompt,
+    set_of,
+)
 from samesay.formats.names import possible_names
 from samesay.formats.wide import WidePrompt, varied_messages
 from samesay.profile import Profile
@@ -53,19 +61,21 @@ class Prompted:
 
     @cached_property
     def _wide(self) -> WidePrompt:
-        continued = self.dialect.route == "completions" or self.request.get(
-            "continue_final_message"
-        )
-        vary_all = self.profile.vary == "all"
+        prefilled = bool(self.request.get("continue_final_message"))
         return WidePrompt(
-            self._prompt, self.traits.literals, continued=bool(continued), vary_all=vary_all
+            self._prompt,
+            self.traits.literals,
+            continued=prefilled or self.dialect.route == "completions",
+            vary_all=self.profile.vary == "all",
         )
 
     def follow(self, policy: Policy, template: str | None) -> None:
         """Takes its gate and its canonical format. `template` is the caller's name for it."""
         if self.can_vary:
-            self.gate = policy.gate(possible_names(template, self.skeleton()))
-            self._canonical = self.gate.rules.canonical
+            gate = policy.gate(possible_names(template, self.skeleton()))
+            # Tuned on the study's formats, it would have none to ask of a prompt with no field.
+            if self._prompt.has_fields or set_of(gate.rules.order) == "wide":
+                self.gate, self._canonical = gate, gate.rules.canonical
 
     @property
     def can_vary(self) -> bool:
