@@ -15,6 +15,7 @@ import typer
 from samesay.profile import Profile
 from samesay_monitor.replay.planner import digest
 from samesay_server.cli.common import ConfigOption, JsonOption, printable
+from samesay_server.cli.engine import AdapterOption
 from samesay_server.cli.progress import progress
 from samesay_server.cli.report import (
     HtmlOption,
@@ -23,7 +24,8 @@ from samesay_server.cli.report import (
     wide_console,
     writing,
 )
-from samesay_server.model.launcher import DEFAULT_MODEL, require_torch
+from samesay_server.model.adapters import Adapter, find_adapter
+from samesay_server.model.launcher import DEFAULT_MODEL, require_peft, require_torch
 from samesay_server.settings import load_settings
 
 if TYPE_CHECKING:
@@ -38,6 +40,7 @@ def probe(
         str | None,
         typer.Option(metavar="NAME", help="A causal model: a Hugging Face Hub name, or a folder."),
     ] = None,
+    adapter: AdapterOption = None,
     limit: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="The first N items of the file.")
     ] = None,
@@ -50,7 +53,11 @@ def probe(
     settings = load_settings(config, model=model, formats="study")
     digest(file)  # It is read twice, and a wrong name should not wait for a download.
     refuse_to_overwrite([file], [html])
-    findings = _measure(file, settings.model or DEFAULT_MODEL, settings.profile(), limit)
+    found = find_adapter(adapter, settings.model) if adapter else None
+    if found:
+        require_peft("An adapter")
+    name = found.model if found else settings.model or DEFAULT_MODEL
+    findings = _measure(file, name, found, settings.profile(), limit)
     if as_json:
         print(json.dumps(asdict(findings), indent=2, allow_nan=False))
     else:
@@ -62,7 +69,9 @@ def probe(
             html.write_text(render(findings), encoding="utf-8")
 
 
-def _measure(file: Path, name: str, profile: Profile, limit: int | None) -> "Findings":
+def _measure(
+    file: Path, name: str, adapter: Adapter | None, profile: Profile, limit: int | None
+) -> "Findings":
     # torch's threads would spin while they wait, which is slow as soon as a core is shared.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     from samesay_server.model import weights
@@ -72,8 +81,9 @@ def _measure(file: Path, name: str, profile: Profile, limit: int | None) -> "Fin
     from samesay_server.model.prompts import Prompts
 
     model, tokenizer = weights.load(name)
-    prepare(model)
-    facts = {"model": name, "file": file.name, "device": model.device.type}
+    prepare(model, adapter)
+    label = f"{name} + {adapter.folder.name}" if adapter else name
+    facts = {"model": label, "file": file.name, "device": model.device.type}
     facts["precision"] = str(model.dtype).removeprefix("torch.")
     prompts = Prompts(file, Vocabulary(model, tokenizer), profile, limit)
     # A first reading finds a bad row before any work is done.

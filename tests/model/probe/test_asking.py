@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 import torch
+from peft import LoraConfig, get_peft_model
 from typer.testing import CliRunner
 
 from samesay.errors import SamesayError
@@ -118,6 +119,13 @@ def test_the_command_probes_a_base_model_in_a_folder(tmp_path):
     ]
     assert findings["items"] == 2
     assert findings["left_out"] == {"that repeat an earlier prompt": 1, "with no field to vary": 1}
+
+    lora = LoraConfig(target_modules=["v_proj"], layers_to_transform=[1], init_lora_weights=False)
+    get_peft_model(tiny_model(), lora).save_pretrained(tmp_path / "adapter")
+    flags = ["--json", "--adapter", str(tmp_path / "adapter")]
+    adapted = json.loads(CliRunner().invoke(app, [*command, *flags]).stdout)
+    moved = zip(adapted["layers"], findings["layers"], strict=True)
+    assert [a["distance"] != pytest.approx(b["distance"]) for a, b in moved] == [False, True]
 
     shown = CliRunner().invoke(app, [*command, "--html", str(tmp_path / "probe.html")]).stdout
     assert "To say which layers lead takes 10 items that flip." in shown

@@ -7,6 +7,7 @@ from transformers import PreTrainedModel
 
 from samesay.errors import SamesayError
 from samesay.formats import CANONICAL, FORMATS
+from samesay_server.model.adapters import Adapter
 from samesay_server.model.engine import onednn
 from samesay_server.model.engine.batch import Batch
 from samesay_server.model.engine.generation import Prompt
@@ -22,13 +23,17 @@ _GPU_TOKENS = 16_384
 _MAX_SINGLE_PRECISION_PARAMETERS = 2e9  # on a GPU that does not say how much memory it has
 
 
-def prepare(model: PreTrainedModel) -> None:
+def prepare(model: PreTrainedModel, adapter: Adapter | None) -> None:
     """Half precision rounds enough to flip a close answer, so it is kept only to save memory."""
     most = _MAX_SINGLE_PRECISION_PARAMETERS
     if model.device.type == "cuda":
         most = torch.cuda.mem_get_info(model.device)[0] / 8  # half of what is free
     if model.num_parameters() <= most and not getattr(model, "is_quantized", False):
         model.float()  # type: ignore[no-untyped-call]
+    if adapter:
+        from samesay_server.model.engine import lora  # peft is an extra of its own
+
+        lora.apply(model, adapter)
     onednn.pack(model)
 
 
