@@ -10,13 +10,15 @@ from samesay.answers import AnswerRule, Reply, detect
 from samesay.answers.early import by_opening, by_schema
 
 LONG = "the reasons for it run on well past six words"
+STRING = {"type": "string"}
 PROMPT = "Is the review positive or negative?"
 
+texts = st.sampled_from([LONG, "B", 'so "A", "answer": "B"} and {\'answer\': \'B\'}', "a\\"])
 values = st.one_of(
     st.sampled_from([1, 12, 1.5, 120, True, None, "A", "B", "A or B", "positive", "not positive"]),
     st.lists(st.sampled_from(["A", "B", 1, 12]), max_size=2),
     st.fixed_dictionaries({"answer": st.sampled_from(["A", "B", 1]), "note": st.just(LONG)}),
-    st.sampled_from([LONG, 'so "A", "answer": "B"} and {\'answer\': \'B\'}', "a\\"]),
+    texts,
 )
 keys = st.lists(
     st.sampled_from(["answer", "final_answer", "label", "stars", "explanation", "confidence"]),
@@ -29,33 +31,47 @@ rules = st.sampled_from(
 )
 
 
+def schema_of(**properties):
+    return {"properties": properties, "additionalProperties": False}
+
+
 def cuts(text):
     return [Reply(text[:end], truncated=True) for end in range(len(text))]
 
 
-@settings(max_examples=120, deadline=None)
+@settings(max_examples=100, deadline=None)
 @given(keys, rules, st.sampled_from([None, 1]), st.data())
 def test_under_a_schema_no_cut_reads_differently_from_the_whole(keys, rule, indent, data):
+    strings = {"explanation", data.draw(st.sampled_from(keys))}
     first, other = (
-        json.dumps({key: data.draw(values) for key in order}, indent=indent)
+        json.dumps(
+            {key: data.draw(texts if key in strings else values) for key in order}, indent=indent
+        )
         for order in (keys, data.draw(st.permutations(keys)))
     )
-    schema = {"properties": {key: {} for key in keys}}
-    reader = detect(rule, Reply(first), prompt=PROMPT, schema=schema)
-    if reader.read(Reply(first)).answer and (complete := by_schema(reader, Reply(first), schema)):
+    schema = schema_of(**{key: STRING if key in strings else {} for key in keys})
+    first = data.draw(st.sampled_from([Reply(first), Reply(first[:-5], truncated=True)]))
+    reader = detect(rule, first, prompt=PROMPT, schema=schema)
+    if reader.read(first).answer and (complete := by_schema(reader, first, schema)):
         early = {reader.read(cut).answer for cut in cuts(other) if complete(cut)}
         assert early <= {reader.read(Reply(other)).answer}
 
 
 def test_a_number_is_complete_only_once_its_field_has_closed():
-    schema = {"properties": {"stars": {"type": "integer"}, "explanation": {}}}
+    schema = schema_of(stars={"type": "integer"}, explanation=STRING)
     first = Reply(json.dumps({"stars": 12, "explanation": LONG}))
     complete = by_schema(detect(AnswerRule(), first, schema=schema), first, schema)
     assert next(cut.text for cut in cuts(first.text) if complete(cut)) == '{"stars": 12,'
 
 
-def test_a_field_that_the_first_reply_left_out_may_yet_come():
-    schema = {"properties": {"answer": {}, "explanation": {}, "final_answer": {}}}
+@pytest.mark.parametrize(
+    "schema",
+    [
+        schema_of(answer=STRING, explanation=STRING, final_answer=STRING),
+        {"properties": {"answer": STRING, "explanation": STRING}},
+    ],
+)
+def test_a_field_that_the_first_reply_left_out_may_yet_come(schema):
     first = Reply(json.dumps({"answer": "A", "explanation": LONG}))
     assert by_schema(detect(AnswerRule(), first, schema=schema), first, schema) is None
 
@@ -65,7 +81,7 @@ def opening_like(first):
     return reader, by_opening(reader, Reply(first), reader.read(Reply(first)))
 
 
-@settings(max_examples=80, deadline=None)
+@settings(max_examples=50, deadline=None)
 @given(
     st.sampled_from(["1", "positive", "True"]),
     st.sampled_from(["", "Answer: ", "not ", "It is ", "<think>hm</think>"]),

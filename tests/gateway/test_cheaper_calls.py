@@ -2,6 +2,8 @@
 
 import json
 import re
+import runpy
+from pathlib import Path
 
 import pytest
 from aiohttp import web
@@ -11,8 +13,12 @@ from tests.support.proxy import eventually, running_proxy
 from tests.support.routes import WHOLE, text_of, verdict_of
 from tests.support.upstream import error
 
+BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 MORE = " It grows on a tree and holds a stone." * 10
-SCHEMA = {"properties": {"answer": {"type": "string"}, "explanation": {"type": "string"}}}
+SCHEMA = {
+    "properties": {"answer": {"type": "string"}, "explanation": {"type": "string"}},
+    "additionalProperties": False,
+}
 CAP_KEYS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
@@ -166,3 +172,19 @@ def test_every_call_shares_all_that_a_cache_is_keyed_by(rig, proxy):
     for body in variants:
         assert body["messages"][:-1] == first["messages"][:-1]
         assert {key: body[key] for key in keyed} == keyed
+
+
+def test_the_benchmark_reports_the_tokens_saved_and_the_share_cached(rig, capsys, monkeypatch):
+    async def script(seen, request):
+        if seen.method == "GET":
+            return await FakeModel()(seen, request)
+        said = explained("positive") if "response_format" in seen.body else f"Positive.{MORE}"
+        return await Talker(default=said)(seen, request)
+
+    rig.upstream.script = script
+    monkeypatch.syspath_prepend(BENCHMARKS)
+    runpy.run_path(BENCHMARKS / "calls.py")["main"](rig.upstream.url)
+    output = capsys.readouterr().out
+    tokens = re.findall(r"(\w+) +56 extra calls, +([\d,]+) completion", output)
+    assert tokens == [("never", "3,584"), ("opening", "896"), ("never", "3,584"), ("schema", "896")]
+    assert (output.count("60% cached"), output.count("equal verdicts: 8 of 8")) == (6, 2)

@@ -138,8 +138,8 @@ class PolicyTally:
                 tally = deepcopy(self._tallies["flag_escalate"])
                 for item, served in self._escalating.items():
                     reply = replies[item]
-                    cost = {"calls": served.calls + 1, "tokens": served.tokens + reply.tokens}
-                    tally.add(served._replace(answer=reply.answer, **cost))
+                    calls, tokens = served.calls + 1, served.tokens + reply.tokens
+                    tally.add(served._replace(answer=reply.answer, calls=calls, tokens=tokens))
                 policies.append(tally.result("flag_escalate", model))
         return policies
 

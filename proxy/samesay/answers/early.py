@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from samesay.answers.fields import Counted, flatten, is_answer_key, normal_key
+from samesay.answers.fields import Counted, is_answer_key, normal_key
 from samesay.answers.objects import Node, find_json
 from samesay.answers.prose import may_revise
 from samesay.answers.readers import Reader, Reading
@@ -22,23 +22,26 @@ _SINGLE_KINDS = ("option", "boolean", "number", "label")
 
 
 def by_schema(reader: Reader, first: Reply, schema: Mapping[str, Any]) -> Complete | None:
-    """None if `first` does not show a whole object with every field of the schema."""
-    root, properties = _only_object(first), schema.get("properties")
-    if not root or root.cut or not isinstance(properties, Mapping):
+    """A reply is complete when all that it may still write are fields that no reader looks at."""
+    members, properties = _members(first), schema.get("properties")
+    if not isinstance(properties, Mapping) or schema.get("additionalProperties") is not False:
         return None
-    fields, counted = flatten(root), Counted(root, schema)
-    if {path[0] for path in fields if path} != set(map(normal_key, properties)):
-        return None
-    needed = {path for path in fields if is_answer_key(path) or counted.counts(path, fields[path])}
+    counted = Counted(Node(members, 0, 0), schema)
+
+    def is_ignored(key: str) -> bool:
+        path, part = (normal_key(key),), properties[key]
+        # An object or a list may hold an answer of its own.
+        plain = isinstance(part, Mapping) and part.get("type") in ("string", "number", "integer")
+        named = is_answer_key(path)
+        return plain and not named and key in members and not counted.counts(path, members[key])
+
+    needed = [key for key in properties if not is_ignored(key)]
 
     def complete(reply: Reply) -> bool:
-        partial = _only_object(reply)
-        closed = (
-            {path for path, node in flatten(partial).items() if not node.cut} if partial else ()
-        )
-        return needed.issubset(closed) and reader.read(reply).answer is not None
+        closed = {key for key, node in _members(reply).items() if not node.cut}
+        return closed.issuperset(needed) and reader.read(reply).answer is not None
 
-    return complete
+    return complete if complete(first) else None
 
 
 def by_opening(reader: Reader, first: Reply, reading: Reading) -> Complete | None:
@@ -57,7 +60,10 @@ def by_opening(reader: Reader, first: Reply, reading: Reading) -> Complete | Non
     return complete if reader.kind in _SINGLE_KINDS and complete(first) else None
 
 
-def _only_object(reply: Reply) -> Node | None:
+def _members(reply: Reply) -> dict[str, Node]:
+    """Of a reply that is one JSON object and nothing else, as an enforced schema makes it."""
     text = reply.text.strip()
-    nodes = find_json(text, reply.truncated) if text.startswith("{") else []
-    return nodes[0] if len(nodes) == 1 and (nodes[0].cut or nodes[0].end == len(text)) else None
+    root, *others = (text.startswith("{") and find_json(text, reply.truncated)) or [None]
+    if not root or others or not (root.cut or root.end == len(text)):
+        return {}
+    return root.value if isinstance(root.value, dict) else {}
