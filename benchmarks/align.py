@@ -99,7 +99,7 @@ def sweep(options):
 def outline(line):
     head = f"{line['name']} seed {line['seed']}, {line['seconds']:.0f} s:"
     if "error" in line:
-        return f"{head} {line['error'].splitlines()[-1][:200]}"
+        return f"{head} {line['error'][-400:]}"
     sides = [line["table"][-1][side]["scores"] for side in ("before", "after")]
     moves = (
         f"{name} "

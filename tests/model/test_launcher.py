@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from samesay.errors import SamesayError
+from samesay_server.model.adapters import Adapter
 from samesay_server.model.launcher import local_model
 
 FAKE_VLLM = """
@@ -81,6 +82,19 @@ def test_vllm_gets_its_arguments_and_is_stopped_on_exit(fake_vllm):
     address = ["--host", "127.0.0.1", "--port", port]
     assert facts["arguments"] == ["serve", "smol", "--dtype", "float32", *address]
     assert not psutil.pid_exists(facts["pids"][0])
+
+
+def test_on_vllm_an_adapter_takes_the_name_of_its_base(fake_vllm, tmp_path):
+    adapter = Adapter(tmp_path, "smol", 12)
+    with local_model("smol", "vllm", adapter=adapter) as url, urlopen(url) as reply:
+        assert json.load(reply)["arguments"][2:-4] == [
+            *("--enable-lora", "--max-lora-rank", "16"),
+            *("--lora-modules", json.dumps({"name": "smol", "path": str(tmp_path)})),
+            *("--served-model-name", "smol-without-adapter"),
+        ]
+    renamed = local_model("smol", "vllm", ["--served_model_name=smol"], adapter)
+    with pytest.raises(SamesayError, match="would miss the adapter"), renamed:
+        pass
 
 
 def test_an_engine_that_dies_at_start_gives_one_line(fake_vllm):

@@ -12,8 +12,8 @@ from pydantic import TypeAdapter
 
 from samesay.answers import Reply
 from samesay.formats import CANONICAL
+from samesay.formats.names import template_name
 from samesay.wire.codec import as_list
-from samesay_monitor.templates import template_name
 from samesay_server.model.align.decoding import Call, Decoder
 from samesay_server.model.align.files import drafted
 from samesay_server.model.prompts import Item

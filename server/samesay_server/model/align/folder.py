@@ -47,12 +47,20 @@ class Folder:
             raise SamesayError(f"{self.path} has lost its adapter. Give --out a new folder.")
         return results
 
+    @property
+    def state(self) -> Path:
+        return self.work / "state.pt"
+
     def begin(self) -> None:
-        """Resumes, unless nothing has been done yet that another recipe would make worthless."""
+        """Until training has a checkpoint, another recipe starts afresh."""
         self.work.mkdir(exist_ok=True)
-        if any(path.name != _RECIPE for path in self.work.glob("*.json")):
+        try:
             self._matching(self.work / _RECIPE)
-        else:
+        except (SamesayError, FileNotFoundError):
+            if self.state.exists():
+                raise
+            for path in self.work.glob("*.json"):
+                path.unlink()
             _write(self.work / _RECIPE, self._head())
 
     def finish(self, results: Results, adapted: Any) -> None:

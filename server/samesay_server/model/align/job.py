@@ -48,7 +48,7 @@ def align(
         if note := prompts.note():
             say(note)
         try:
-            outcome = run(model, items, settings, progress, folder.work, folder.work / "state.pt")
+            outcome = run(model, items, settings, progress, folder.work, folder.state)
         except torch.OutOfMemoryError:
             raise SamesayError(
                 "The device ran out of memory. Use shorter prompts, a smaller --batch-items "

@@ -46,7 +46,7 @@ def loss_of(model: PreTrainedModel, lessons: Sequence[Lesson], settings: Setting
         depth = len(output.hidden_states) - 1  # the first holds the embeddings
         first, last = sorted(max(1, round(share * depth)) for share in settings.layers)
         states = torch.stack([each[deciding] for each in output.hidden_states[first : last + 1]])
-        distances = format_distance(states.unflatten(1, by_item))
+        distances = format_distance(torch.unflatten(states, 1, by_item))
         if settings.log_distance:
             distances = (distances + _TINY).log()
         loss = loss + settings.alignment * distances.mean()

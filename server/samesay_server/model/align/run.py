@@ -90,7 +90,10 @@ def _method(items: Sequence[Item], named: Method | None) -> Method:
 
 def _train(trainer: Trainer, steps: int, progress: Progress, checkpoint: Path | None) -> None:
     if checkpoint and checkpoint.exists():
-        trainer.restore(torch.load(checkpoint, map_location="cpu", weights_only=True))
+        try:
+            trainer.restore(torch.load(checkpoint, map_location="cpu", weights_only=True))
+        except Exception as error:  # Each kind of damage has an exception of its own.
+            raise SamesayError(f"{checkpoint} is damaged. Delete it to train afresh.") from error
     saved = time.monotonic()
     with progress("Training", len(trainer.losses), steps) as advance:
         for _ in trainer.train():

@@ -27,7 +27,8 @@ class Trainer:
         torch.manual_seed(settings.seed)
         self.adapted: Any = get_peft_model(model, _lora(model, settings))
         self.losses: list[float] = []
-        self._model = model.eval()  # dropout would make one item's formats differ by chance
+        self.adapted.eval()  # dropout would make one item's formats differ by chance
+        self._model = model
         self._schedule = schedule
         self._settings = settings
         self._weights = [weight for weight in model.parameters() if weight.requires_grad]
@@ -67,7 +68,7 @@ class Trainer:
 
 
 def _lora(model: PreTrainedModel, settings: Settings) -> LoraConfig:
-    head = model.get_output_embeddings()
+    head = model.get_output_embeddings()  # type: ignore[no-untyped-call]
     linear = {
         name: module
         for name, module in model.named_modules()

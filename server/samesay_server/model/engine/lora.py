@@ -17,9 +17,9 @@ def apply(model: PreTrainedModel, adapter: Adapter) -> None:
     refusal = f"Cannot load the adapter in {adapter.folder} on {adapter.model}"
     try:
         config = PeftConfig.from_pretrained(str(adapter.folder))
-        config.base_model_name_or_path = model.name_or_path
+        config.base_model_name_or_path = None  # checked already, and peft would warn of a copy
         adapted: Any = get_peft_model(model, config)
-        keys = set_peft_model_state_dict(adapted, load_file(adapter.folder / WEIGHTS))
+        keys: Any = set_peft_model_state_dict(adapted, load_file(adapter.folder / WEIGHTS))
     except Exception as error:  # Each file format and kind of misfit has exceptions of its own.
         misfit = "size mismatch" in str(error)
         reason = "its layers have other sizes." if misfit else first_line(error)
