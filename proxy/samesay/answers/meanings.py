@@ -2,12 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from samesay.answers.denials import Statements
-from samesay.answers.quantities import Quantities
 from samesay.answers.readers import UNPARSED_CALL, Reader, Reading, visible_text
 from samesay.answers.reply import Reply
 from samesay.answers.rule import AnswerRule
+
+# Their patterns take a while to compile, which a proxy with no judge is spared.
+if TYPE_CHECKING:
+    from samesay.answers.denials import Statements
+    from samesay.answers.quantities import Quantities
 
 MAX_TEXT = 8000  # characters; a longer reply is not compared, since a part would not speak for it
 
@@ -17,11 +21,15 @@ class Said:
     text: str
 
     @cached_property
-    def _quantities(self) -> Quantities:
+    def _quantities(self) -> "Quantities":
+        from samesay.answers.quantities import Quantities
+
         return Quantities(self.text)
 
     @cached_property
-    def _statements(self) -> Statements:
+    def _statements(self) -> "Statements":
+        from samesay.answers.denials import Statements
+
         return Statements(self.text)
 
     def contradicts(self, other: "Said") -> bool:
