@@ -49,7 +49,7 @@ class LabelRestorer:
         self._at_opening = True
 
     def feed(self, text: str) -> str:
-        if not self._repairs:
+        if not self._repairs or not (self._at_opening or "\n" in text):
             return text
         return "".join(map(self._feed_line, _LINE.findall(text)))
 
