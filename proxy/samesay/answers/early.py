@@ -63,7 +63,7 @@ def by_opening(reader: Reader, first: Reply, reading: Reading) -> Complete | Non
 def _members(reply: Reply) -> dict[str, Node]:
     """Of a reply that is one JSON object and nothing else, as an enforced schema makes it."""
     text = reply.text.strip()
-    root, *others = (text.startswith("{") and find_json(text, reply.truncated)) or [None]
-    if not root or others or not (root.cut or root.end == len(text)):
+    nodes = find_json(text, reply.truncated) if text.startswith("{") else []
+    if len(nodes) != 1 or not isinstance(members := nodes[0].value, dict):
         return {}
-    return root.value if isinstance(root.value, dict) else {}
+    return members if nodes[0].cut or nodes[0].end == len(text) else {}
