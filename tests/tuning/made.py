@@ -13,7 +13,7 @@ from samesay_monitor.tuning.simulation import played
 from samesay_monitor.tuning.tuner import Goal, tune_model
 from tests.support.model import FakeModel, format_of, prompt_of, token
 
-PLANTED = {6: {"B": 1.0}, 1: {"C": 0.6}}
+PLANTED = {3: {"B": 1.0}, 1: {"C": 0.6}}
 
 
 def probabilities(item, number, shifts=PLANTED, answers="ABC", noise=0.1):
@@ -43,7 +43,7 @@ def reasoned(item, number):
     return Reading(answer, None, 1.0, True, {answer: 1.0}, doubt=Doubt(30 if unsure else 5, 2, 80))
 
 
-def items(count, reading=scored, start=0, template="quiz", model="m", formats=8, gold=None):
+def items(count, reading=scored, start=0, template="quiz", model="m", formats=5, gold=None):
     made = []
     for item in range(start, start + count):
         readings = {number: reading(item, number) for number in range(formats)}

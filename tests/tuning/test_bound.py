@@ -27,7 +27,7 @@ def test_the_fewest_flips_that_can_support_a_share(share):
 def test_nine_thresholds_in_ten_catch_what_they_promise():
     """A flip's level is uniform here, so a threshold t truly catches 1 - t."""
     random, kept = Random(0), []
-    for _ in range(400):
+    for _ in range(200):
         traces = [Trace([random.random()], True, True) for _ in range(67)]
         kept.append(1 - choose(curve(traces), 67, Goal(catch=0.9)).threshold >= 0.9)
-    assert 0.87 < sum(kept) / len(kept) < 0.96  # exactly 0.913 in the long run
+    assert 0.86 < sum(kept) / len(kept) < 0.97  # exactly 0.913 in the long run

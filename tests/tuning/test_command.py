@@ -81,7 +81,7 @@ def test_recorded_answers_name_no_model_unless_told(recorded, tmp_path):
     assert "gates every model" in samesay("tune", recorded, "--out", out, *plot)
     said = samesay("tune", recorded, "--out", out, "--budget", 2, "--model", "yes", *plot)
     assert "gates every model" not in said
-    assert "order 6 " in said
+    assert "order 3 " in said
     settings = load_settings(out)
     assert (settings.mode, settings.model) == ("flag", "yes")
     assert settings.tuned.policy("yes")

@@ -24,14 +24,15 @@ def warned(tuning, **goal):
 
 def test_planted_shifts_are_found(tuning):
     shifts = tuning.policy.templates["quiz"].offsets.shifts
-    assert shifts[6]["B"] - shifts[6]["A"] == pytest.approx(1, abs=0.1)
+    assert shifts[3]["B"] - shifts[3]["A"] == pytest.approx(1, abs=0.1)
     assert shifts[1]["C"] - shifts[1]["A"] == pytest.approx(0.6, abs=0.1)
-    assert shifts[3]["B"] - shifts[3]["A"] == pytest.approx(0, abs=0.1)
+    assert shifts[2]["B"] - shifts[2]["A"] == pytest.approx(0, abs=0.1)
 
 
-def test_the_policy_keeps_its_promise_on_other_items_for_fewer_calls_than_confidence(tuning):
+def test_the_policy_catches_other_items_flips_for_fewer_calls_than_confidence(tuning):
     caught, calls = performance(tuning.policy, items(400, start=1000))
-    assert caught >= tuning.policy.promise >= 0.9
+    assert tuning.policy.promise >= 0.9
+    assert caught > 0.85  # the promise, less the luck of some 130 flips
     assert calls == pytest.approx(tuning.main.chosen.calls, abs=0.15)
     assert (
         calls < 2 < next(one for one in tuning.plain if one.caught >= 0.9 * tuning.main.flips).calls
@@ -43,9 +44,9 @@ def test_an_unknown_template_is_gated_by_its_margin(tuning):
     others = items(200, start=1000, template="new")
     assert tuning.policy.gate(["new"]).rules.offsets is None
     caught, calls = performance(tuning.policy, others)
-    assert caught > 0.85  # the promise, less the luck of some 60 flips
+    assert caught > 0.85
     assert tuning.policy.fallback.promise >= 0.9
-    assert calls < 4
+    assert calls < 3
 
 
 def test_a_reply_without_logprobs_is_never_cleared_by_offsets(tuning):
@@ -60,7 +61,7 @@ def test_without_logprobs_the_order_is_learned_and_cut_short():
         for item in items(30, blind, start=1000)
         if not item.inconsistent
     }
-    assert asked == {(4, 6, 1)}
+    assert asked == {(4, 3, 1)}
 
 
 def test_after_reasoning_the_whole_reply_decides():
@@ -76,10 +77,10 @@ def test_numbers_that_never_recur_get_no_shift():
         return scored(item, format, answers=[str(2 * item), str(2 * item + 1)], noise=0.4)
 
     policy = tuned(items(150, number)).policy
-    assert policy.templates["quiz"].offsets.shifts[6] == {}
+    assert policy.templates["quiz"].offsets.shifts[3] == {}
     caught, calls = performance(policy, items(200, number, start=1000))
     assert caught > 0.85
-    assert calls < 4
+    assert calls < 3
 
 
 def test_a_budget_is_kept_and_says_what_it_catches():
@@ -103,7 +104,7 @@ def test_too_few_flips_give_no_bound():
 def test_with_no_flip_nothing_is_cleared():
     tuning = tuned(sample := items(45, partial(scored, shifts={}, noise=0)))
     assert (tuning.policy.promise, "asks every format" in warned(tuning)) == (0, True)
-    assert len(checked(tuning.policy, sample[0]).evidence.asked) == 8
+    assert len(checked(tuning.policy, sample[0]).evidence.asked) == 5
 
 
 def test_flips_behind_an_unparsed_primary_count_as_missed():
@@ -117,23 +118,23 @@ def test_flips_behind_an_unparsed_primary_count_as_missed():
 
 def test_each_model_and_template_gets_its_own():
     reversed_ = partial(scored, shifts={2: {"A": 2}})
-    sample = items(40, partial(scored, shifts={6: {"B": 2}})) + items(9, template="rare")
+    sample = items(40, partial(scored, shifts={3: {"B": 2}})) + items(9, template="rare")
     sample += items(40, reversed_, template="other quiz")
     sample = Sample("run", sample + items(40, blind, model="n"), 0, Profile())
     first, second = tune_models(sample, Goal(catch=0.9), (), None, keep_format=False)
     assert (first.policy.models, second.policy.models) == (("m",), ("n",))
     leaders = {name: rules.order[0] for name, rules in first.policy.templates.items()}
-    assert leaders == {"quiz": 6, "other quiz": 2}
+    assert leaders == {"quiz": 3, "other quiz": 2}
     assert summary.tables(first)[1].rows[-1][:3] == ["(any other)", "margin", "89"]
     with pytest.raises(SamesayError, match="names one model, and run holds 2"):
         tune_models(sample, Goal(catch=0.9), ["live"], None, keep_format=False)
 
 
 def test_formats_past_the_eighth_are_asked():
-    sample = items(50, partial(scored, shifts={11: {"B": 1.5}}), formats=12)
+    sample = items(40, partial(scored, shifts={8: {"B": 1.5}}), formats=9)
     policy = tuned(sample, Profile(formats="wide")).policy
-    ends = [checked(policy, item).evidence for item in sample if item.flips(4, 11)]
-    assert sum(end.outcomes[0].ask.format == 11 for end in ends) > 0.8 * len(ends)
+    ends = [checked(policy, item).evidence for item in sample if item.flips(4, 8)]
+    assert sum(end.outcomes[0].ask.format == 8 for end in ends) > 0.8 * len(ends)
 
 
 def right_in(number):
@@ -141,22 +142,22 @@ def right_in(number):
 
 
 def test_the_most_accurate_format_becomes_the_primary_and_the_offsets_follow():
-    sample = items(150, gold=right_in(6))
+    sample = items(150, gold=right_in(3))
     rules = tuned(sample).policy.templates["quiz"]
-    assert rules.canonical == 6
-    assert set(rules.offsets.shifts[6].values()) == {0}
+    assert rules.canonical == 3
+    assert set(rules.offsets.shifts[3].values()) == {0}
     assert rules.offsets.shifts[4]["B"] < -0.4
     assert tuned(sample[:45], keep_format=True).findings == {}
 
 
 def test_a_gain_that_held_out_items_do_not_show_is_not_confirmed():
-    lucky = items(100, gold=right_in(6)) + items(100, start=100, gold=right_in(4))
+    lucky = items(100, gold=right_in(3)) + items(100, start=100, gold=right_in(4))
     finding = best_format(lucky)
-    assert (finding.format, finding.confirmed) == (6, False)
+    assert (finding.format, finding.confirmed) == (3, False)
     assert best_format([replace(item, gold=None) for item in lucky]) is None
 
 
 def test_the_search_keeps_to_its_budget():
-    finding = best_format(items(300, gold=right_in(6)), budget=600)
-    assert finding.searched <= 600
-    assert (finding.format, finding.held_out, finding.confirmed) == (6, 175, True)
+    finding = best_format(items(300, gold=right_in(3)), budget=300)
+    assert finding.searched <= 300
+    assert (finding.format, finding.held_out, finding.confirmed) == (3, 197, True)

@@ -9,6 +9,7 @@ from samesay.checks.tuned import FORMAT_VERSION, Policy, Tuned
 from samesay.errors import SamesayError
 from samesay.profile import Profile
 
+_NO_MODEL = "default"  # as the store names the model of a request that had none
 _MARK = "# Written by `samesay tune`."
 _HEAD = f"""\
 {_MARK} Serve it with `samesay serve --config THIS_FILE`, or give your own
@@ -30,7 +31,7 @@ def config_text(profile: Profile, policies: Sequence[Policy]) -> str:
     keys = {"mode": "flag", **profile.model_dump(mode="json", exclude_defaults=True)}
     # So that a request with no model meets the policy, and the right local model starts.
     first, *others = (name for policy in policies for name in policy.models)
-    if not others and not set(first) & set("*?["):
+    if not others and first != _NO_MODEL and not set(first) & set("*?["):
         keys["model"] = first
     tuned = Tuned(format_version=FORMAT_VERSION, policies=tuple(policies)).model_dump(
         exclude_none=True

@@ -66,7 +66,7 @@ def _margin(item: Item, number: int, answer: str, rival: str) -> float:
     reading = item.readings.get(number)
     if not reading or not is_scored(reading):
         return np.nan
-    behind = {reading.answer: 0.0, **gaps(reading)}
+    behind = gaps(reading) | {reading.answer or UNLISTED: 0.0}
     if rival == UNLISTED and reading.answer == answer:
         return min(gaps(reading).values())
     return behind.get(rival, np.nan) - behind.get(answer, np.nan)

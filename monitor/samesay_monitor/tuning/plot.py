@@ -14,12 +14,12 @@ from samesay_monitor.tuning.tuner import Tuning
 SUFFIXES = (".png", ".svg", ".pdf")
 
 _BLUE, _ORANGE, _GREY = "#1f5fa8", "#c2570c", "#66707a"
-_STYLE = {"font.size": 9, "text.parse_math": False}
 
 
 def save_plot(tunings: Sequence[Tuning], path: Path) -> None:
     with matplotlib.rc_context():
-        matplotlib.rcParams.update(_STYLE)
+        matplotlib.rc("font", size=9)
+        matplotlib.rc("text", parse_math=False)
         figure = Figure(figsize=(5.6, 3.4 * len(tunings)), layout="constrained")
         panels = figure.subplots(len(tunings), squeeze=False)[:, 0]
         for axes, tuning in zip(panels, tunings, strict=True):

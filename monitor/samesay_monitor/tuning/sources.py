@@ -1,8 +1,8 @@
 """Items from a run, a file of recorded answers, or the audits in a store."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 from samesay.checks.tuned import ANY
@@ -21,7 +21,8 @@ from samesay_monitor.templates import OTHER, Naming
 from samesay_monitor.trials import Trial
 from samesay_monitor.tuning.items import Item, disagree
 
-MAX_ITEMS = 50_000
+MAX_ITEMS = 5000  # of one template on one model: more would only take longer
+_MAX_AUDITS = 50_000
 _MAX_NAMES = 100
 _SQLITE = b"SQLite format 3\0"
 # The keys that decide what a format writes and how a reply is read.
@@ -61,8 +62,12 @@ def _is_sqlite(path: Path) -> bool:
 
 
 def _sample(name: str, found: Iterable[Item | None], profile: Profile) -> Sample:
-    read = list(islice(found, MAX_ITEMS))
-    items = [item for item in read if item]
+    items, counts = [], Counter[tuple[str, str] | None]()
+    for item in found:
+        group = (item.model, item.template) if item else None
+        counts[group] += 1
+        if item and counts[group] <= MAX_ITEMS:
+            items.append(item)
     if not items:
         raise SamesayError(
             f"{name} holds nothing to tune on. That takes requests that were answered in every "
@@ -70,7 +75,7 @@ def _sample(name: str, found: Iterable[Item | None], profile: Profile) -> Sample
         )
     keys = {key: getattr(profile, key) for key in _SHAPING_KEYS}
     keys["formats"] = set_of({number for item in items for number in item.readings})
-    return Sample(name, items, len(read) - len(items), Profile(**keys))
+    return Sample(name, items, counts.total() - len(items), Profile(**keys))
 
 
 def run_items(folder: Path) -> Iterator[Item | None]:
@@ -103,7 +108,7 @@ def _item(trial: Trial, model: str, template: str, as_reported: Trial) -> Item |
 
 def _audited(store: Store) -> Iterator[Item | None]:
     with store.connection() as connection:
-        audits = list(latest_audits(connection, MAX_ITEMS))
+        audits = list(latest_audits(connection, _MAX_AUDITS))
     latest_set = None
     for check_id, model, template, packed in audits:
         readings = unpack_readings(packed)

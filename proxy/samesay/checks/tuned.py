@@ -115,6 +115,6 @@ class Tuned(_Section):
 
     def for_all_names(self, model: str) -> Self | None:
         """For an upstream where `model` answers whatever a request names."""
-        policy = self.policy(model)
-        renamed = policy and policy.model_copy(update={"models": (ANY,)})
-        return renamed and self.model_copy(update={"policies": (renamed,)})
+        if not (policy := self.policy(model)):
+            return None
+        return self.model_copy(update={"policies": (policy.model_copy(update={"models": (ANY,)}),)})

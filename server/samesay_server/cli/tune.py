@@ -72,7 +72,7 @@ def tune(
     from samesay_monitor.tuning import summary
     from samesay_monitor.tuning.config_file import check_replaceable, config_text
     from samesay_monitor.tuning.plot import SUFFIXES, save_plot
-    from samesay_monitor.tuning.sources import read_sample
+    from samesay_monitor.tuning.sources import MAX_ITEMS, read_sample
     from samesay_monitor.tuning.tuner import Goal, tune_models
 
     if catch is not None and budget is not None:
@@ -98,5 +98,6 @@ def tune(
         show_section(output, summary.heading(tuning), warnings, summary.tables(tuning))
         output.print(summary.conclusion(tuning) + "\n")
     if sample.left_out:
-        output.print(f"Left out {sample.left_out:,} that lack the replies to tune on.")
+        reasons = f"they lack replies, or come after a template's first {MAX_ITEMS:,}"
+        output.print(f"Left out {sample.left_out:,} of the items: {reasons}.")
     output.print(printable(f"Wrote {out}" + (f" and {plot}." if plot else ".")), soft_wrap=True)
