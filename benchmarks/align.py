@@ -175,7 +175,8 @@ class Bench:
 
         outcome = run(copy.deepcopy(self.model), split, settings, progress, self.memory)
         if self.options.save and not outcome.results.collapse:
-            outcome.adapted.save_pretrained(self.options.save / f"{name}-{seed}")
+            folder = self.options.save / f"{name}-{seed}"
+            outcome.adapted.save_pretrained(folder, save_embedding_layers=False)
         formats = outcome.results.formats
         return asdict(outcome.results) | {
             "tf32": self.options.tf32,
