@@ -33,8 +33,9 @@ def heading(results: Results) -> str:
 
 
 def warnings(results: Results) -> Iterator[str]:
-    if len(results.taught) == 1:
-        yield "Every item was taught the same answer, so consistency says nothing here."
+    # The data may be that unbalanced, or the items too few to call it a collapse.
+    if len({answer for cell in results.table for answer in cell.after.shares}) == 1:
+        yield "The adapted model gave one answer to every item, so its consistency says nothing."
     if (accuracy := results.table[-1].change.accuracy) and accuracy.high < 0:
         yield "Accuracy fell on unseen items in unseen formats."
 
