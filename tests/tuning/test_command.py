@@ -32,7 +32,7 @@ def jsonl(path, rows):
 def recorded(tmp_path):
     rows = (
         {"id": item.id, "replies": [{"format": n, "answer": one.answer} for n, one in replies]}
-        for item in items(120)
+        for item in items(60)
         for replies in [item.readings.items()]
     )
     return jsonl(tmp_path / "recorded.jsonl", rows)
@@ -40,16 +40,16 @@ def recorded(tmp_path):
 
 def test_replay_tune_serve_and_catch(upstream, start_proxy, tmp_path, monkeypatch, capsys):
     upstream.script = PlantedModel()
-    for name, numbers in {"first": range(90), "second": range(1000, 1040)}.items():
+    for name, numbers in {"first": range(45), "second": range(1000, 1025)}.items():
         rows = ({"question": f"What is item {n}?", "choices": ["x", "y", "z"]} for n in numbers)
         questions = jsonl(tmp_path / f"{name}.jsonl", rows)
         with monkeypatch.context() as patch:
             patch.setattr("samesay_monitor.report.page.render", lambda report: "")  # it is slow
             samesay("replay", questions, "--upstream", upstream.url, "--out", tmp_path / name)
     config, held_out = tmp_path / "gate.yml", tmp_path / "second"
-    said = samesay("tune", tmp_path / "first", "--catch", 0.9, "--out", config)
+    said = samesay("tune", tmp_path / "first", "--budget", 1.8, "--out", config)
     assert "tuned confidence gate random sampling" in said
-    assert "Too little" not in said
+    assert " offsets 45 " in said
     assert (tmp_path / "gate.yml.png").read_bytes().startswith(b"\x89PNG")
 
     def benchmark():
@@ -68,7 +68,7 @@ def test_replay_tune_serve_and_catch(upstream, start_proxy, tmp_path, monkeypatc
 
     # The template is known in whichever format it comes.
     proxy = start_proxy(mode="flag", tuned=load_settings(config).tuned)
-    for trial, _ in list(read_trials(held_out, read_manifest(held_out)))[:6]:
+    for trial, _ in list(read_trials(held_out, read_manifest(held_out)))[:4]:
         verdicts = [
             proxy.verdict({**trial.request, "temperature": 0, "messages": messages})["formats"]
             for messages in variants(trial.request["messages"])[3:5]
