@@ -11,7 +11,6 @@ Settings are chosen on the validation split; only --test measures the test split
 import argparse
 import copy
 import gc
-import inspect
 import json
 import multiprocessing
 import queue
@@ -143,8 +142,6 @@ class Bench:
         transformers.logging.disable_progress_bar()
         self.options, self.memory = options, memory
         self.model, tokenizer = weights.load(options.model, float32=True)
-        if "cache" not in inspect.signature(self.model.forward).parameters:
-            self.model.register_forward_pre_hook(with_older_name, with_kwargs=True)
         vocabulary = Vocabulary(self.model, tokenizer)
         items = shuffled(Prompts(options.data, vocabulary, formats=[0]), SPLIT_SEED)
         test, rest = items[:TEST_ITEMS], items[TEST_ITEMS:]
@@ -192,13 +189,6 @@ class Bench:
 
         gc.collect()
         torch.cuda.empty_cache()
-
-
-def with_older_name(_, arguments, keywords):
-    """Machines with a GPU may have an older transformers, which would ignore `cache` in silence."""
-    if "cache" in keywords:
-        keywords["past_key_values"] = keywords.pop("cache")
-    return arguments, keywords
 
 
 def by_format(items, formats):

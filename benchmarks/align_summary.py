@@ -14,7 +14,7 @@ from samesay_monitor.report.estimates import RESAMPLES
 from samesay_monitor.report.scores import score
 
 # What an aligned run may set, and still have the data and steps of a supervised one.
-PULLS = ("method", "seed", "alignment", "layers", "log_distance", "agreement")
+PULLS = ("method", "seed", "alignment", "layers")
 
 
 class Runs:

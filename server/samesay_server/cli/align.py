@@ -59,7 +59,7 @@ def align(
             steps=steps,
             batch_items=batch_items,
             learning_rate=learning_rate,
-            labelling=Settings().labelling if centre else "average",
+            centre=centre,
             eval_items=eval_items,
             max_tokens=max_tokens,
             seed=seed,

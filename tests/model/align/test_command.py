@@ -111,7 +111,7 @@ def test_logged_requests_need_no_gold_and_keep_their_replies_shape(requests, bas
 
 def test_a_resumed_run_equals_an_unbroken_one(questions, base, tmp_path, monkeypatch):
     monkeypatch.setattr(run, "CHECKPOINT_SECONDS", 0)
-    settings = Settings(steps=6, noise=0.1, agreement=1, eval_items=2, seen_items=2)
+    settings = Settings(steps=6, eval_items=2, seen_items=2)
     stages = []
 
     def interrupt():

@@ -21,24 +21,24 @@ def leaning(*shares, template="t"):
 
 def test_centring_recovers_the_answers_of_a_biased_model():
     items = leaning(0.6, 0.65, 0.7, 0.8, 0.85, 0.9)
-    assert own_labels(items, "majority", 1) == own_labels(items, "average", 1) == [*"aaaaaa"]
-    assert own_labels(items, "centred", 1) == own_labels(items, "log_centred", 1) == [*"bbbaaa"]
-    assert own_labels(items, "centred", 0.3) == ["b", None, None, None, None, "a"]
+    assert own_labels(items, 1, centre=False) == [*"aaaaaa"]
+    assert own_labels(items, 1, centre=True) == [*"bbbaaa"]
+    assert own_labels(items, 0.3, centre=True) == ["b", None, None, None, None, "a"]
 
 
 def test_centring_leaves_sure_answers_to_unbalanced_data():
-    assert own_labels(leaning(*[0.99, 0.97] * 9, 0.02, 0.02), "centred", 1) == [*"a" * 18, *"bb"]
-    assert own_labels(leaning(*[0.999, 0.98] * 9), "centred", 1) == [*"a" * 18]
+    assert own_labels(leaning(*[0.99, 0.97] * 9, 0.02, 0.02), 1, centre=True) == [*"a" * 18, *"bb"]
+    assert own_labels(leaning(*[0.999, 0.98] * 9), 1, centre=True) == [*"a" * 18]
 
 
 def test_each_template_is_centred_alone():
     items = leaning(*[0.6, 0.9] * 3) + leaning(*[0.1, 0.4] * 3, template="other")
-    assert own_labels(items, "centred", 1) == [*"ba" * 6]
+    assert own_labels(items, 1, centre=True) == [*"ba" * 6]
 
 
 def test_answers_that_differ_by_item_are_not_centred():
     items = [weighing({str(n): 0.7, str(n + 100): 0.3}) for n in range(10)]
-    assert own_labels(items, "centred", 1) == [*"0123456789"]
+    assert own_labels(items, 1, centre=True) == [*"0123456789"]
 
 
 def test_kappa_is_fleiss_s_and_one_answer_has_none():

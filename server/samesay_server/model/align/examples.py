@@ -45,7 +45,7 @@ def ask_for_labels(asker: Asker, items: Sequence[Item], settings: Settings) -> l
 
 def examples(items: Sequence[Item], asked: Sequence[Asked], settings: Settings) -> list[Example]:
     if settings.method is Method.UNLABELLED:
-        labels = own_labels(asked, settings.labelling, settings.kept)
+        labels = own_labels(asked, settings.kept, centre=settings.centre)
     else:
         labels = [item.gold for item in items]
     wordings = defaultdict[str, Counter[Wording]](Counter)

@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from samesay_server.model.align.asking import Asked, Said
-from samesay_server.model.align.settings import Labelling
 
 Chances = dict[str, float]
 
@@ -19,17 +18,17 @@ _LEAST_TO_CENTRE = 6
 _CLOSED = 0.9  # the share of all probability that a closed set of answers holds
 
 
-def own_labels(asked: Sequence[Asked], labelling: Labelling, kept: float) -> list[str | None]:
+def own_labels(asked: Sequence[Asked], kept: float, *, centre: bool) -> list[str | None]:
     """An answer for each item, or None for one that is left out."""
     templates = defaultdict[str, dict[int, Chances]](dict)
     for place, item in enumerate(asked):
         if answered := [said for said in item.formats.values() if said.answer is not None]:
-            templates[item.template][place] = _average(answered, labelling)
+            templates[item.template][place] = _average(answered)
     labels: list[str | None] = [None] * len(asked)
     for items in templates.values():
         scores, closed = items, _closed_set(list(items.values()))
-        if closed and labelling in ("centred", "log_centred"):
-            scores = _centred(items, closed, labelling)
+        if closed and centre:
+            scores = _centred(items, closed)
         # Each answer keeps its share, or the surest items would be all of the favoured one.
         ranked = defaultdict[str, list[tuple[float, int, str]]](list)
         for place, chances in scores.items():
@@ -41,11 +40,10 @@ def own_labels(asked: Sequence[Asked], labelling: Labelling, kept: float) -> lis
     return labels
 
 
-def _average(answered: Sequence[Said], labelling: Labelling) -> Chances:
+def _average(answered: Sequence[Said]) -> Chances:
     total = defaultdict[str, float](float)
     for said in answered:
-        voting = labelling == "majority" or not said.chances
-        for answer, chance in _normal({str(said.answer): 1} if voting else said.chances).items():
+        for answer, chance in _normal(said.chances or {str(said.answer): 1}).items():
             total[answer] += chance
     return _normal(total)
 
@@ -58,13 +56,12 @@ def _closed_set(items: Sequence[Chances]) -> list[str]:
     return common if len(items) >= _LEAST_TO_CENTRE and held >= _CLOSED else []
 
 
-def _centred(items: dict[int, Chances], closed: list[str], how: Labelling) -> dict[int, Chances]:
-    def prior(answer: str) -> float:
-        # The plain mean cannot overturn a sure answer, however unbalanced the classes are.
-        chances = [max(each.get(answer, 0), _FLOOR) for each in items.values()]
-        return fmean(chances) if how == "centred" else math.exp(fmean(map(math.log, chances)))
-
-    priors = {answer: prior(answer) for answer in closed}
+def _centred(items: dict[int, Chances], closed: list[str]) -> dict[int, Chances]:
+    # A plain mean, unlike that of the logarithms, cannot overturn a sure answer.
+    priors = {
+        answer: fmean(max(each.get(answer, 0), _FLOOR) for each in items.values())
+        for answer in closed
+    }
     # An answer that is never in the running would win, on noise, against its own tiny prior.
     least = 0.1 / len(closed)
     return {

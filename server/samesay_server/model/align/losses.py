@@ -19,14 +19,10 @@ def loss_of(model: PreTrainedModel, lessons: Sequence[Lesson], settings: Setting
     # Padded on the left, the replies share the last columns, and only those need logits.
     ids = _padded([[*prompt, *example.reply[:-1]] for prompt, example in rows], -1, model.device)
     wanted = _padded([example.reply for _, example in rows], _IGNORED, model.device)
-    embedded = model.get_input_embeddings()(ids.clamp(min=0))
-    if settings.noise:
-        size = embedded.square().mean(-1, keepdim=True).sqrt()
-        embedded = embedded + settings.noise * size * torch.randn_like(embedded)
     aligning = settings.method is not Method.SUPERVISED
     mask = (ids >= 0).long()
     output = model(
-        inputs_embeds=embedded,
+        input_ids=ids.clamp(min=0),
         attention_mask=mask,
         position_ids=(mask.cumsum(-1) - 1).clamp(min=0),
         use_cache=False,
@@ -41,18 +37,11 @@ def loss_of(model: PreTrainedModel, lessons: Sequence[Lesson], settings: Setting
     # The column, from the right, whose output is the answer's first token.
     columns = [example.decision - len(example.reply) for _, example in rows]
     deciding = torch.arange(len(rows), device=ids.device), torch.tensor(columns, device=ids.device)
-    by_item = (len(lessons), -1)
-    if settings.alignment:
-        depth = len(output.hidden_states) - 1  # the first holds the embeddings
-        first, last = sorted(max(1, round(share * depth)) for share in settings.layers)
-        states = torch.stack([each[deciding] for each in output.hidden_states[first : last + 1]])
-        distances = format_distance(torch.unflatten(states, 1, by_item))
-        if settings.log_distance:
-            distances = (distances + _TINY).log()
-        loss = loss + settings.alignment * distances.mean()
-    if settings.agreement:
-        loss = loss + settings.agreement * _divergence(logits[deciding].unflatten(0, by_item))
-    return loss
+    depth = len(output.hidden_states) - 1  # the first holds the embeddings
+    first, last = sorted(max(1, round(share * depth)) for share in settings.layers)
+    states = torch.stack([each[deciding] for each in output.hidden_states[first : last + 1]])
+    distances = format_distance(torch.unflatten(states, 1, (len(lessons), -1)))
+    return loss + settings.alignment * distances.mean()
 
 
 def format_distance(states: Tensor) -> Tensor:
@@ -62,14 +51,6 @@ def format_distance(states: Tensor) -> Tensor:
     """
     within = states.var(dim=2).mean(dim=1).sum(dim=-1)
     return within / (states.flatten(1, 2).var(dim=1).sum(dim=-1) + _TINY)
-
-
-def _divergence(logits: Tensor) -> Tensor:
-    """Of each format's next token from the mean of its item's, for (items, formats, tokens)."""
-    logprobs = logits.log_softmax(-1)
-    chances = logprobs.exp()
-    apart = (chances - chances.mean(1, keepdim=True)) * (logprobs - logprobs.mean(1, keepdim=True))
-    return apart.sum(-1).mean()
 
 
 def _padded(rows: Sequence[Sequence[int]], filler: int, device: torch.device) -> Tensor:

@@ -10,7 +10,6 @@ Count = Annotated[int, Field(ge=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Weight = Annotated[float, Field(ge=0)]
 FormatCount = Annotated[int, Field(ge=2, le=8)]
-Labelling = Literal["majority", "average", "centred", "log_centred"]
 
 
 class Method(StrEnum):
@@ -32,14 +31,11 @@ class Settings:
     learning_rate: Annotated[float, Field(gt=0)] = 1e-3
     batch_items: Annotated[int, Field(ge=2)] = 4
     batch_formats: FormatCount = 2  # of each item, drawn afresh for each step
-    noise: Weight = 0.0  # added to the embeddings, as a share of their size
 
     alignment: Weight = 3.0  # the weight of the distance between formats
     layers: tuple[Share, Share] = (0.33, 0.8)  # where it is taken, as shares of the depth
-    log_distance: bool = False  # its logarithm pulls as hard however near the formats are
-    agreement: Weight = 0.0  # the weight of the divergence between the formats' answers
 
-    labelling: Labelling = "centred"
+    centre: bool = True  # whether the model's bias is taken out of its own labels
     label_formats: FormatCount = 2  # in how many formats the base model is asked for labels
     kept: Annotated[float, Field(gt=0, le=1)] = 0.5  # the surest share of each answer's items
 

@@ -1,10 +1,9 @@
-"""The training loop. A step's batch and noise depend only on the seed and the step's number."""
+"""The training loop. A step's batch depends only on the seed and the step's number."""
 
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
-from random import Random
 from typing import Any
 
 import torch
@@ -54,7 +53,6 @@ class Trainer:
 
     def _step(self, lessons: Sequence[Lesson]) -> None:
         step, steps, settings = len(self.losses), self._schedule.steps, self._settings
-        torch.manual_seed(Random(f"{settings.seed} {step}").getrandbits(32))
         pace = min((step + 1) / (_WARM_UP * steps), 1 - step / steps)
         self._optimizer.param_groups[0]["lr"] = settings.learning_rate * pace
         loss = loss_of(self._model, lessons, settings)
