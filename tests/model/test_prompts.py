@@ -55,7 +55,7 @@ def test_requests_of_every_route_are_read(tmp_path):
     responses = [{"input": parts}, {"instructions": "Hi", "input": TEXT}]
     rows = [chat(TEXT), *({"model": "m", **body} for body in [*responses, {"prompt": TEXT}])]
     turn = "user|REVIEW:fine\nANSWER:\nassistant|"
-    assert [text(item, 2) for item in read(tmp_path, rows)] == [
+    assert [text(item, 2) for row in rows for item in read(tmp_path, [row])] == [
         turn,
         turn,
         f"system|Hi\n{turn}",
@@ -68,13 +68,14 @@ def test_what_is_left_out_is_counted_once(tmp_path):
     image = [{"type": "text", "text": TEXT}, {"type": "image_url", "image_url": {"url": "x"}}]
     rows = [chat(TEXT), chat("Hello"), chat("Text: " + "a " * 150 + "\nAnswer:")]
     rows += [chat(TEXT, tools=[tool]), chat(image), chat(TEXT, web_search_options={})]
-    items = read(tmp_path, [*rows, chat("Text: \ud800\nAnswer:"), chat(TEXT)], limit=7)
+    items = read(tmp_path, [*rows, chat("Text: \ud800\nAnswer:"), chat(TEXT), chat("Hi")], limit=8)
     assert len(list(items)) == len(list(items)) == 1
     assert items.left_out == {
         prompts.NO_FIELDS: 1,
         prompts.TOO_LONG: 1,
         prompts.NOT_TEXT: 3,
         prompts.SIDE_EFFECTS: 1,
+        prompts.REPEATED: 1,
     }
 
 

@@ -51,7 +51,7 @@ def align(
     as_json: JsonOption = False,
 ) -> None:
     """Train a LoRA adapter that gives one answer in every format."""
-    configured = load_settings(config, model=model)
+    configured = load_settings(config, model=model, formats="study")
     try:
         settings = Settings(
             method=method,

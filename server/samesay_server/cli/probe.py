@@ -76,7 +76,7 @@ def _measure(
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     from samesay_server.model import weights
     from samesay_server.model.engine.vocabulary import Vocabulary
-    from samesay_server.model.probe.asking import distinct_items, observe, prepare
+    from samesay_server.model.probe.asking import observe, prepare
     from samesay_server.model.probe.findings import summarize
     from samesay_server.model.prompts import Prompts
 
@@ -87,8 +87,8 @@ def _measure(
     facts["precision"] = str(model.dtype).removeprefix("torch.")
     prompts = Prompts(file, Vocabulary(model, tokenizer), profile, limit)
     # A first reading finds a bad row before any work is done.
-    with progress(0, sum(1 for _ in distinct_items(prompts))) as advance:
-        observations = observe(model, distinct_items(prompts))
+    with progress(0, sum(1 for _ in prompts)) as advance:
+        observations = observe(model, prompts)
         return summarize(_counted(observations, advance), facts, prompts.left_out)
 
 

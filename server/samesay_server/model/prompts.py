@@ -1,5 +1,6 @@
 """A user's file as prompts for a model in this process, exactly as `replay` would ask them."""
 
+from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -9,10 +10,10 @@ from pydantic import ValidationError
 
 from samesay.answers import Reader, Reply
 from samesay.errors import RequestError, SamesayError
-from samesay.formats import FORMATS
+from samesay.formats import CANONICAL, FORMATS
 from samesay.profile import Profile
 from samesay.relay.prompted import Prompted
-from samesay.wire.codec import Json, as_list, as_object, as_objects
+from samesay.wire.codec import Json, as_count, as_list, as_object, as_objects
 from samesay_monitor.replay.plan import PlannedTrial, Recipe
 from samesay_monitor.replay.planner import Planner
 from samesay_server.model.engine.generation import Prompt
@@ -26,6 +27,7 @@ NO_FIELDS = "with no field to vary"
 TOO_LONG = "too long for the model"
 NOT_TEXT = "that the model cannot take (tools, images, or turns that its template refuses)"
 SIDE_EFFECTS = "with side effects"
+REPEATED = "that repeat an earlier prompt"
 
 
 @dataclass(slots=True)
@@ -35,7 +37,8 @@ class Item:
     trial: PlannedTrial
     prompted: Prompted
     vocabulary: Vocabulary
-    _tokens: dict[int, Prompt] = field(default_factory=dict, repr=False)
+    # Training holds every item in every format, and tuples would take up to nine times the room.
+    _tokens: dict[int, "array[int]"] = field(default_factory=dict, repr=False)
 
     @property
     def id(self) -> str:
@@ -51,12 +54,18 @@ class Item:
         """The options in letter order, or the labels. A logged request has none."""
         return self.trial.choices
 
+    @property
+    def cap(self) -> int | None:
+        """The request's own limit on its reply."""
+        request = self.trial.request
+        return as_count(request.get(self.prompted.dialect.cap_key) or request.get("max_tokens"))
+
     def tokens(self, number: int) -> Prompt:
         """The prompt in a format, up to where the reply begins. Two formats may write the same."""
         if number not in self._tokens:
             body = self.prompted.render(number).body
-            self._tokens[number] = _encode(self.trial.route, body, self.vocabulary)
-        return self._tokens[number]
+            self._tokens[number] = array("I", _encode(self.trial.route, body, self.vocabulary))
+        return tuple(self._tokens[number])
 
     def reader(self, first: Reply) -> Reader:
         """Reads every reply to this item. `first` is the reply to the canonical prompt."""
@@ -78,11 +87,16 @@ class Prompts:
         """Raises `SamesayError` at the end if every item was left out."""
         self.left_out.clear()
         planner, item = self._planner(), None
+        known: set[int] = set()
         for trial in planner.trials():
             candidate = Item(trial, trial.prompted(self.profile), self.vocabulary)
             if reason := self._obstacle(candidate):
                 self.left_out[reason] += 1
+            elif (key := hash(candidate.tokens(CANONICAL))) in known:
+                # It is no new evidence, and could be both fitted on and held out.
+                self.left_out[REPEATED] += 1
             else:
+                known.add(key)
                 yield (item := candidate)
         self.left_out += Counter({SIDE_EFFECTS: planner.side_effects})
         if item is None:

@@ -10,9 +10,9 @@ from typer.testing import CliRunner
 
 from samesay.errors import SamesayError
 from samesay_server.cli import app
+from samesay_server.model.decoding import calls_of, reader_of
 from samesay_server.model.engine.vocabulary import Vocabulary
 from samesay_server.model.probe.asking import observe
-from samesay_server.model.probe.decoding import Replies
 from samesay_server.model.probe.passes import Passes
 from samesay_server.model.prompts import Prompts
 from tests.support.tiny import byte_tokenizer, tiny_model
@@ -84,12 +84,12 @@ def test_states_and_logits_are_those_of_each_prompt_alone(family, settings):
 def test_a_reply_is_decoded_until_its_answer_is_settled(tmp_path, script, answer, steps):
     tokenizer = byte_tokenizer(words=WORDS)
     (item,) = Prompts(write(tmp_path, reviews("fine")), Vocabulary(tiny_model(), tokenizer))
-    replies, taken = Replies(item), 0
+    calls, taken = calls_of(item, [], item.cap, 5), 0
     for id in tokenizer.convert_tokens_to_ids(script):
         taken += 1
-        if replies.advance(item.tokens(4), 20.0 * (torch.arange(261) == id)) is None:
+        if not calls[4].add([id], [0.0]):
             break
-    reading = replies.readings()[4]
+    reading = reader_of(item, calls).read(calls[4].reply)
     assert (reading.answer, taken) == (answer, steps)
     assert reading.confidence == (answer and pytest.approx(1, abs=1e-4))
 

@@ -2,26 +2,31 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+import torch
 from filelock import FileLock
 from pydantic import TypeAdapter
+from transformers import PreTrainedModel
 
-from samesay.answers import Reply
-from samesay.formats import CANONICAL
+from samesay.errors import SamesayError
+from samesay.formats import CANONICAL, FORMATS
 from samesay.formats.names import template_name
-from samesay.wire.codec import as_list
-from samesay_server.model.align.decoding import Call, Decoder
 from samesay_server.model.align.files import drafted
+from samesay_server.model.decoding import Call, calls_of, decode, reader_of
+from samesay_server.model.engine.batch import Batch, Row, can_batch
 from samesay_server.model.prompts import Item
 
 # Given a stage's name and how many of how many steps are done, yields what to call after each.
 Progress = Callable[[str, int, int], AbstractContextManager[Callable[[], None]]]
 
-_CAPS = ("max_completion_tokens", "max_tokens", "max_output_tokens")
+_ALTERNATIVES = 10
+_ITEMS_AT_ONCE = 2048  # A call holds its tokens' alternatives until it is read.
+# Tokens in a batch, times the numbers that the model holds for each: its width times its depth.
+_CPU_BATCH, _GPU_BATCH = 2**25, 2**29
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,10 +51,16 @@ class Asked:
 
 @dataclass(frozen=True, slots=True)
 class Asker:
-    decoder: Decoder
+    model: PreTrainedModel
     max_tokens: int
     progress: Progress
     memory: Path | None = None  # a folder for the replies of this one model, so as to ask once
+
+    def __post_init__(self) -> None:
+        if not can_batch(self.model):
+            raise SamesayError(
+                f"Cannot align {self.model.name_or_path}, whose layers are not all plain attention."
+            )
 
     def ask(
         self, stage: str, items: Sequence[Item], formats: Sequence[int], *, chances: bool = False
@@ -68,41 +79,53 @@ class Asker:
                 draft.write_text(json.dumps(asked, default=asdict))
             return asked
 
+    @torch.no_grad()
     def _ask(
         self, stage: str, items: Sequence[Item], formats: Sequence[int], chances: bool
     ) -> list[Asked]:
-        calls = [self._calls(item, [CANONICAL, *formats]) for item in items]
-        every = [call for by_format in calls for call in by_format.values()]
-        with self.progress(stage, 0, len(every)) as advance:
-            self.decoder.decode(every, advance, logprobs=chances)
-        return [_read(item, by_format) for item, by_format in zip(items, calls, strict=True)]
+        asked: list[Asked] = []
+        total = sum(len(self._calls(item, formats, chances)) for item in items)
+        with self.progress(stage, 0, total) as advance:
+            for start in range(0, len(items), _ITEMS_AT_ONCE):
+                some = items[start : start + _ITEMS_AT_ONCE]
+                calls = [self._calls(item, formats, chances) for item in some]
+                for group in self._groups([call for each in calls for call in each.values()]):
+                    decode(Batch(self.model, [Row(call.prompt, [], 0) for call in group]), group)
+                    for _ in group:
+                        advance()
+                asked += map(_read, some, calls)
+        return asked
 
-    def _calls(self, item: Item, formats: Sequence[int]) -> dict[int, Call]:
-        request = item.trial.request
-        stop = request.get("stop")
-        stops = [text for text in as_list(stop) or [stop] if text and isinstance(text, str)]
-        # A question's own cap is only replay's default.
-        own = [] if item.trial.task else [request.get(key) for key in _CAPS]
-        limit = min([self.max_tokens, *(cap for cap in own if isinstance(cap, int) and cap > 0)])
+    def _calls(self, item: Item, formats: Sequence[int], chances: bool) -> dict[int, Call]:
+        # A format is not unseen for an item that it writes as one of the training formats does.
+        trained = set(map(item.tokens, FORMATS))
+        formats = [n for n in formats if n in FORMATS or item.tokens(n) not in trained]
+        own = None if item.trial.task else item.cap  # a question's is only replay's default
+        limit = min(self.max_tokens, own or self.max_tokens)
+        return calls_of(item, formats, limit, _ALTERNATIVES if chances else 0)
 
-        def settles(reply: Reply) -> bool:
-            reading = item.reader(reply).read(reply)
-            return reading.answer is not None and not reading.after_reasoning
-
-        first_to_write = {item.tokens(number): number for number in reversed(formats)}
-        return {
-            number: Call(prompt, min(limit, item.vocabulary.context - len(prompt)), stops, settles)
-            for prompt, number in first_to_write.items()
-        }
+    def _groups(self, calls: Sequence[Call]) -> Iterator[list[Call]]:
+        """By length, so that there is little padding."""
+        config = self.model.config.get_text_config()
+        room = _GPU_BATCH if self.model.device.type == "cuda" else _CPU_BATCH
+        tokens = room // (config.hidden_size * config.num_hidden_layers)
+        group: list[Call] = []
+        for call in sorted(calls, key=lambda call: len(call.prompt)):
+            if group and (len(group) + 1) * len(call.prompt) > tokens:
+                yield group
+                group = []
+            group.append(call)
+        if group:
+            yield group
 
 
 def _read(item: Item, calls: dict[int, Call]) -> Asked:
-    reader = item.reader(calls[CANONICAL].reply())
+    reader = reader_of(item, calls)
     said = {}
     for number, call in sorted(calls.items()):
-        reply = call.reply()
-        reading = reader.read(reply)
-        said[number] = Said(reading.answer, reply.text, call.ended, dict(reading.alternatives))
+        reply, reading = call.reply, reader.read(call.reply)
+        chances = dict(reading.alternatives)
+        said[number] = Said(reading.answer, reply.text, not reply.truncated, chances)
     gold = item.gold and (reader.normalize(item.gold) or item.gold)
     return Asked(_template(item), gold, said)
 

@@ -14,7 +14,6 @@ from transformers import PreTrainedModel
 from samesay.errors import SamesayError
 from samesay_server.model.align.asking import Asked, Asker, Progress
 from samesay_server.model.align.collapse import collapse
-from samesay_server.model.align.decoding import Decoder
 from samesay_server.model.align.examples import Example, ask_for_labels, examples
 from samesay_server.model.align.figures import cells
 from samesay_server.model.align.files import drafted
@@ -46,7 +45,7 @@ def run(
 ) -> Outcome:
     """Changes `model`. The folder `memory` keeps the base model's replies."""
     settings = replace(settings, method=_method(split.train, settings.method))
-    asker = Asker(Decoder(model, split.train[0].vocabulary), settings.max_tokens, progress)
+    asker = Asker(model, settings.max_tokens, progress)
     base = replace(asker, memory=memory)
     labelling = ask_for_labels(base, split.train, settings)
     schedule = Schedule(split.train, examples(split.train, labelling, settings), settings)

@@ -21,10 +21,9 @@ class Split:
 
 
 def shuffled(items: Iterable[Item], seed: int) -> list[Item]:
-    """Each prompt once, since a repeated request must not be both seen and unseen."""
-    distinct = list({item.tokens(CANONICAL): item for item in items}.values())
-    Random(seed).shuffle(distinct)
-    return distinct
+    order = list(items)
+    Random(seed).shuffle(order)
+    return order
 
 
 def split(items: Iterable[Item], settings: Settings) -> Split:

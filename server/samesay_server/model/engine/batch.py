@@ -84,6 +84,27 @@ class Batch:
         ]
 
 
+class Unbatched:
+    """A `Batch` for models whose memory cannot be cut or padded: each step rereads each row."""
+
+    def __init__(self, model: PreTrainedModel, prompts: Sequence[Sequence[int]]) -> None:
+        self._model = model
+        self._rows: list[list[int]] = [[] for _ in prompts]
+        self.extend(prompts)
+
+    def extend(self, ids: Sequence[Sequence[int]]) -> None:
+        self._rows = [[*row, *new] for row, new in zip(self._rows, ids, strict=True)]
+        self.logits = torch.stack([self._after(row) for row in self._rows])
+
+    def keep(self, rows: Sequence[int]) -> None:
+        self._rows = [self._rows[row] for row in rows]
+
+    def _after(self, row: list[int]) -> Tensor:
+        ids = torch.tensor([row], device=self._model.device)
+        logits: Tensor = self._model(input_ids=ids, use_cache=False, logits_to_keep=1).logits
+        return logits[0, -1].float()
+
+
 def _pad(pasts: Sequence[Past], lengths: Sequence[int]) -> list[Tensor]:
     padded = [
         tensor.new_zeros(len(pasts), tensor.shape[0], max(lengths), tensor.shape[2])

@@ -1,6 +1,7 @@
 """Between text and tokens: prompts to ids, and each id to its exact bytes."""
 
 import re
+from functools import cache
 from typing import Any
 
 from jinja2 import TemplateError
@@ -29,6 +30,7 @@ class Vocabulary:
         # SentencePiece drops the space that opens a text, so tokens are decoded after this one.
         self._anchor = tokenizer.encode("a", add_special_tokens=False)
         self._anchor_length = len(self._decode(self._anchor))
+        self._bytes = cache(self._spell)  # bounded by the vocabulary
 
     def encode_chat(self, messages: list[Message]) -> Prompt:
         if not self.chats:
@@ -56,7 +58,7 @@ class Vocabulary:
         special, ends_reply = id in self._special, id in self._ends
         return Token(id, self._bytes(id), logprob, alternatives, special, ends_reply)
 
-    def _bytes(self, id: int) -> bytes:
+    def _spell(self, id: int) -> bytes:
         text = self._decode([*self._anchor, id])[self._anchor_length :]
         if "\N{REPLACEMENT CHARACTER}" not in text:
             return text.encode()

@@ -7,16 +7,15 @@ from transformers import PreTrainedModel
 
 from samesay.errors import SamesayError
 from samesay.formats import CANONICAL, FORMATS
+from samesay.wire.dialect import TOP_LOGPROBS
 from samesay_server.model.adapters import Adapter
+from samesay_server.model.decoding import calls_of, decode, reader_of
 from samesay_server.model.engine import onednn
-from samesay_server.model.engine.batch import Batch
-from samesay_server.model.engine.generation import Prompt
-from samesay_server.model.probe.decoding import Replies
-from samesay_server.model.probe.passes import Passes, Unbatched
+from samesay_server.model.probe.passes import Passes
 from samesay_server.model.probe.tally import Observation
-from samesay_server.model.prompts import Item, Prompts
+from samesay_server.model.prompts import Item
 
-REPEATED = "that repeat an earlier prompt"
+MAX_TOKENS = 128  # for a request with no limit of its own
 
 # Tokens to a pass, padding included. A CPU gains nothing from more than one item at a time.
 _GPU_TOKENS = 16_384
@@ -35,17 +34,6 @@ def prepare(model: PreTrainedModel, adapter: Adapter | None) -> None:
 
         lora.apply(model, adapter)
     onednn.pack(model)
-
-
-def distinct_items(prompts: Prompts) -> Iterator[Item]:
-    """A repeated prompt is no new evidence, and would be both fitted on and held out."""
-    seen = set()
-    for item in prompts:
-        if (key := hash(item.tokens(CANONICAL))) in seen:
-            prompts.left_out[REPEATED] += 1
-        else:
-            seen.add(key)
-            yield item
 
 
 def observe(
@@ -79,30 +67,19 @@ def _batches(items: Iterable[Item], tokens: int) -> Iterator[list[Item]]:
 
 @torch.inference_mode()
 def _observe(passes: Passes, items: Sequence[Item]) -> list[Observation]:
-    decoded = [Replies(item) for item in items]
-    rows = [(replies, prompt) for replies in decoded for prompt in replies.prompts]
-    batch, states = passes.start([prompt for _, prompt in rows])
+    calls = [calls_of(item, FORMATS, item.cap or MAX_TOKENS, TOP_LOGPROBS) for item in items]
+    rows = [call for by_format in calls for call in by_format.values()]
+    batch, states = passes.start([call.prompt for call in rows])
     if not states.isfinite().all():
         raise SamesayError(f"The model's hidden states overflowed at item {items[0].id}.")
-    _decode(batch, rows)
+    decode(batch, rows)
     observations = []
-    for item, replies in zip(items, decoded, strict=True):
-        places = [rows.index((replies, item.tokens(number))) for number in FORMATS]
-        readings = replies.readings()
+    for item, by_format in zip(items, calls, strict=True):
+        row_of = {call.prompt: rows.index(call) for call in by_format.values()}
+        places = [row_of[item.tokens(number)] for number in FORMATS]
+        reader = reader_of(item, by_format)
+        readings = [reader.read(rows[place].reply) for place in places]
         answers = [reading.answer for reading in readings]
         confidence = readings[CANONICAL].confidence
         observations.append(Observation(states[places].numpy(), places, answers, confidence))
     return observations
-
-
-def _decode(batch: Batch | Unbatched, rows: Sequence[tuple[Replies, Prompt]]) -> None:
-    while True:
-        scored = zip(rows, batch.logits.cpu(), strict=True)
-        tokens = [replies.advance(prompt, logits) for (replies, prompt), logits in scored]
-        going = {row: token for row, token in enumerate(tokens) if token is not None}
-        if not going:
-            return
-        if len(going) < len(rows):
-            batch.keep(list(going))
-            rows = [rows[row] for row in going]
-        batch.extend([[token] for token in going.values()])
