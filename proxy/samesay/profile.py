@@ -13,6 +13,8 @@ Mode = Literal["relay", "score", "watch", "flag", "vote"]
 
 WATCH_BUDGET = 0.05
 MOST_CALLS = 64
+# The order that finds GPT-4o's recorded flips soonest.
+_ORDER = (4, 3, 1, 2, 7, 0, 5, 6)
 
 
 class Profile(BaseModel):
@@ -53,9 +55,8 @@ class Profile(BaseModel):
         description="The set of formats: the study's eight, which rewrite labels, or `wide`, "
         "which adds eight that also vary lists and whitespace, and so apply to any prompt.",
     )
-    # The order that finds GPT-4o's recorded flips soonest.
     order: tuple[int, ...] = Field(
-        default=(4, 3, 1, 2, 7, 0, 5, 6),
+        default=_ORDER,
         description="The formats to ask, likeliest to flip first. "
         "With `wide`, a list that has none of the added formats takes turns with them.",
     )
@@ -139,8 +140,12 @@ class Profile(BaseModel):
             return tuple(number for number in self.order if number in FORMATS) or tuple(FORMATS)
         if any(number in WIDE_FORMATS for number in self.order):
             return self.order
-        turns = chain.from_iterable(zip_longest(self.order, WIDE_FORMATS))
-        return tuple(number for number in turns if number is not None)
+        return _widened(self.order)
+
+    @property
+    def tuned_order(self) -> tuple[int, ...]:
+        """Formats that write one prompt go by the first of their numbers here, as in tuning."""
+        return _ORDER if self.formats == "study" else _widened(_ORDER)
 
     @property
     def elects(self) -> bool:
@@ -156,3 +161,8 @@ class Profile(BaseModel):
     def checks(self) -> bool:
         """Whether variants are asked before the reply ends."""
         return self.mode in ("flag", "vote")
+
+
+def _widened(order: tuple[int, ...]) -> tuple[int, ...]:
+    turns = chain.from_iterable(zip_longest(order, WIDE_FORMATS))
+    return tuple(number for number in turns if number is not None)

@@ -83,6 +83,21 @@ def test_the_stronger_model_answers_the_primarys_request(rig, route, mode):
     assert b'"logprob"' not in response.content
 
 
+@pytest.mark.parametrize(("store", "said"), [({}, "B"), ({"store": False}, "A")])
+def test_a_stored_response_is_not_replaced_by_one_that_its_upstream_lacks(rig, store, said):
+    response = post(rig, "keyed", Route("responses"), **store)
+    reason = None if store else "side_effects"
+    assert (text_of(response), verdict_of(response)["reason"]) == (said, reason)
+
+
+@pytest.mark.parametrize(
+    ("profile", "stage"), [("reject", "exchange.rejection"), ("escalate", "check.escalation_order")]
+)
+def test_an_action_that_throws_leaves_the_primary(rig, monkeypatch, profile, stage):
+    monkeypatch.setattr(f"samesay.relay.{stage}", None)
+    assert text_of(post(rig, profile, STREAMED[0])) == "B"
+
+
 def test_a_sampled_request_stays_sampled_for_the_stronger_model(rig):
     rig.upstream.script = by_model(m=FakeModel({3: "C", 1: "C"}))
     assert text_of(post(rig, "escalate", temperature=0.7)) == "A"

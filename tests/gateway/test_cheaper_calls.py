@@ -133,6 +133,27 @@ def test_second_tries_never_crowd_a_format_out_of_max_calls(rig, proxy):
     assert (len(verdict["formats"]), verdict["reason"], verdict["calls"]) == (8, None, 10)
 
 
+def test_a_second_try_is_shed_like_any_extra_call(rig, proxy):
+    async def nearly_spent(seen, request):
+        response = await Talker({3: f"C.{MORE}"}, f"B.{MORE}")(seen, request)
+        left = "0" if cap_of(seen.body) else "99"
+        limits = {"x-ratelimit-limit-requests": "99", "x-ratelimit-remaining-requests": left}
+        response.headers.update(limits)
+        return response
+
+    rig.upstream.script = nearly_spent
+    verdict = proxy.verdict(chat(), profile="opening")
+    assert (verdict["status"], verdict["reason"], verdict["calls"]) == ("unchecked", "budget", 2)
+
+
+def test_an_audit_in_flag_finds_an_answer_that_is_taken_back_after_the_cap(start_proxy, upstream):
+    upstream.script = Talker({3: f"B.{MORE} The answer is C."}, f"B.{MORE}")
+    proxy = start_proxy(mode="flag", early_stop="opening", audit_budget=9)
+    proxy.post(chat())
+    assert eventually(lambda: proxy.metric("samesay_audits_total") == 1)
+    assert proxy.metric("samesay_audit_inconsistent_total") == 1
+
+
 def test_an_upstream_that_refuses_the_cap_is_not_offered_it_again(rig, proxy, own_model):
     async def script(seen, request):
         if cap_of(seen.body):

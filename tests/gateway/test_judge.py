@@ -6,10 +6,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from samesay.answers.denials import Statements
 from samesay.answers.meanings import MAX_TEXT
 from tests.support.judge import JUDGE, FakeJudge, by_first_word, comparisons, judged
 from tests.support.model import FakeModel, chat
-from tests.support.proxy import eventually, run_command, running_proxy
+from tests.support.proxy import eventually, on_event_loop, run_command, running_proxy
 from tests.support.routes import text_of, verdict_of
 from tests.support.upstream import always, hang, scripted_upstream
 
@@ -104,6 +105,13 @@ def test_a_reply_that_the_judge_left_open_is_not_outvoted(rig, judge, reason):
     verdict = check(rig, {3: CANCEL}, judge)
     assert (verdict["status"], verdict["reason"]) == ("unchecked", reason)
     assert verdict["formats"][1] == {"format": 3, "answer": None}
+
+
+def test_the_rules_never_run_on_the_event_loop(rig, monkeypatch):
+    places = []
+    monkeypatch.setattr(Statements, "opposed_by", lambda *_: places.append(on_event_loop()))
+    assert check(rig, TEXTS | {3: CANCEL}, exhaustive=True)["status"] == "inconsistent"
+    assert set(places) == {False}
 
 
 def test_a_late_judge_leaves_the_reply_unchecked(rig):

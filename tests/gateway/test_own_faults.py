@@ -8,8 +8,10 @@ from tests.support.routes import objects_of, text_of
 
 STAGES = [
     "samesay.relay.prompted.parse_prompt",
+    "samesay.relay.exchange.must_buffer",
     "samesay.relay.prompted.detect",
-    "samesay.relay.check.extra_order",
+    "samesay.relay.asker.extra_order",
+    "samesay.relay.asker.early_stop",
     "samesay.checks.driver.conclude",
     "samesay.relay.exchange.verdict_object",
     "samesay.formats.LabelRestorer.feed",

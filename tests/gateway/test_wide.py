@@ -1,8 +1,9 @@
 import pytest
 
 from samesay import variants
+from samesay.formats.wide import WidePrompt
 from tests.support.model import PROMPT, FakeModel, chat, prompt_of
-from tests.support.proxy import eventually
+from tests.support.proxy import eventually, on_event_loop
 
 PLAIN = "Is it raining?"
 
@@ -49,6 +50,20 @@ def test_a_majority_with_other_option_markers_leaves_the_primary_in_place(rig):
     assert body["choices"][0]["message"]["content"] == verdict["answer"] == "B"
     assert verdict["status"] == "inconsistent"
     assert verdict["agreement"] == pytest.approx(1 / len(verdict["formats"]))
+
+
+def test_a_long_prompts_variants_are_written_once_and_off_the_event_loop(rig, monkeypatch):
+    places, render = [], WidePrompt.render
+
+    def watched(prompt, number):
+        places.append(on_event_loop())
+        return render(prompt, number)
+
+    monkeypatch.setattr(WidePrompt, "render", watched)
+    rig.upstream.script = model(lambda prompt: "B")
+    long = "Hint: kale is green\n" * 250 + PROMPT
+    verdict = rig.proxy.verdict(chat(long), mode="flag", formats="wide", exhaustive=True)
+    assert (verdict["status"], places) == ("consistent", [False] * 8)
 
 
 def test_an_unknown_set_is_refused(rig):

@@ -1,5 +1,6 @@
 """The proxy on a real socket, in a thread of the test's process or as the real command."""
 
+import asyncio
 import json
 import re
 import subprocess
@@ -116,3 +117,7 @@ def open_request(proxy, path, body=None, headers=None):
 
 def is_idle(proxy):
     return proxy.metric("samesay_in_flight_requests") == 0
+
+
+def on_event_loop():
+    return asyncio._get_running_loop() is not None

@@ -55,6 +55,19 @@ def test_a_vote_goes_on_past_the_tuned_formats_once_there_is_a_flip(start_proxy,
     assert len(asked(verdict)) >= 5
 
 
+def test_the_profiles_order_does_not_rename_the_formats_of_a_tuned_gate(start_proxy, upstream):
+    upstream.script = FakeModel(confidence=None)
+    # These labels keep their case, so 5 and 7 are one prompt, and so are 0 and 2.
+    proxy = start_proxy(mode="flag", tuned=tuned(), order=[4, 5, 0])
+    assert asked(proxy.verdict(chat("Q: Is kale green?\nA:"))) == [4, 7, 2]
+
+
+def test_a_prompt_whose_variants_the_gate_passes_over_still_has_fields(start_proxy, upstream):
+    upstream.script = FakeModel(confidence=None)
+    proxy = start_proxy(mode="flag", tuned=tuned(templates={"*": {"canonical": 4, "order": [6]}}))
+    assert proxy.verdict(chat("Q: Is kale green?\nA:"))["reason"] == "no_logprobs"
+
+
 def test_another_model_meets_the_plain_gate_and_the_log_says_so(start_proxy, upstream, caplog):
     proxy = start_proxy(mode="flag", tuned=tuned(), profiles={"alias": {"model": "m"}})
     upstream.script = leaning(0.5, 0.1)

@@ -159,5 +159,7 @@ class PolicyTally:
         if self._narrower:
             missing.append("The run lacks some of the profile's formats, which are never asked.")
         if self._profile.tuned and not self._tuned:
-            missing.append("The tuned gate is for other models, so `threshold` is the gate.")
+            missing.append(
+                "The tuned gate is for other models or formats, so `threshold` is the gate."
+            )
         return missing

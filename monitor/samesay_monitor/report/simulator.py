@@ -9,7 +9,7 @@ from samesay.checks.budget import Allowance, CallBudget
 from samesay.checks.evidence import Ask, Evidence, Outcome
 from samesay.checks.policy import Conclusion, conclude, next_asks
 from samesay.checks.tuned import Gate
-from samesay.formats import CANONICAL, formats_of
+from samesay.formats import CANONICAL
 from samesay.profile import Profile
 from samesay_monitor.trials import Seen, Trial
 
@@ -47,7 +47,7 @@ def request_of(trial: Trial, profile: Profile) -> Request | None:
     if not primary or any(seen.failed for seen in (primary, *trial.formats.values())):
         return None
     replies, prompts = {Ask(number): primary}, {id(primary)}
-    for other in (*profile.asking_order, *(formats_of(profile.formats) if gate else ())):
+    for other in profile.tuned_order if gate else profile.asking_order:
         if (seen := trial.formats.get(other)) and id(seen) not in prompts:
             prompts.add(id(seen))
             replies[Ask(other)] = seen
@@ -104,5 +104,5 @@ def _outcome(ask: Ask, seen: Seen) -> Outcome:
 
 
 def _gate(trial: Trial, profile: Profile) -> Gate | None:
-    policy = profile.tuned and profile.tuned.policy(trial.group.model)
+    policy = profile.policy(trial.group.model)
     return policy.gate(trial.template_names()) if policy else None

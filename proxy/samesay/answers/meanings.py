@@ -1,6 +1,6 @@
 """Sorts the free-text replies of one check into meanings, whose names are their answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -19,6 +19,7 @@ MAX_TEXT = 8000  # characters; a longer reply is not compared, since a part woul
 @dataclass(frozen=True)
 class Said:
     text: str
+    _contradictions: dict[str, bool] = field(default_factory=dict, compare=False)
 
     @cached_property
     def _quantities(self) -> "Quantities":
@@ -34,8 +35,15 @@ class Said:
 
     def contradicts(self, other: "Said") -> bool:
         """True needs no judge, and no judge can overrule it. False says nothing."""
-        denied = self._statements.opposed_by(other._statements)
-        return denied or self._quantities.changed_in(other._quantities)
+        if not self.is_weighed_against(other):
+            denied = self._statements.opposed_by(other._statements)
+            found = denied or self._quantities.changed_in(other._quantities)
+            self._contradictions[other.text] = found
+        return self._contradictions[other.text]
+
+    def is_weighed_against(self, other: "Said") -> bool:
+        """Whether `contradicts` knows its result. Working it out can take half a second."""
+        return other.text in self._contradictions
 
 
 def opens_in_prose(rule: AnswerRule, reader: Reader, first: Reply) -> bool:
@@ -76,6 +84,13 @@ class Meanings:
             self._numbers[said.text] = len(self._members)
             self._members.append([said])
         return _reading(self._numbers[said.text])
+
+    def unweighed(self, said: Said) -> Said | None:
+        """A reply that `next_rival` or `note` may yet have to weigh `said` against."""
+        if said.text in self._numbers:
+            return None
+        placed = (one for members in self._members for one in members)
+        return next((one for one in placed if not said.is_weighed_against(one)), None)
 
     def next_rival(self, said: Said) -> str | None:
         """The text to compare `said` with. None once it has a meaning, or can have no old one."""

@@ -208,8 +208,10 @@ def _weigh_confidence(
     if reason is None and wants_variants(profile, evidence.primary, evidence.gate):
         if evidence.side_effects:
             reason = "side_effects"
-        else:
-            reason = "unparsed" if evidence.outcomes else "no_fields"
+        elif evidence.outcomes:
+            reason = "unparsed"
+        elif not evidence.variants:  # or else a tuned gate found none of them worth a call
+            reason = "no_fields"
     reading = evidence.primary.reading
     if reading.by_meaning:
         return "unchecked", reason or "free_text"

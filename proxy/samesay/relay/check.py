@@ -1,37 +1,34 @@
-"""A live check: joins the policy's driver to the upstream."""
+"""A live check, step by step: the gate, the policy's calls, and what is done about a flip."""
 
 import asyncio
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from samesay.answers import Reply
 from samesay.answers.differences import quotes_nothing
-from samesay.answers.meanings import opens_in_prose
 from samesay.checks.action import acted_on, calls_to_escalate, should_escalate
 from samesay.checks.budget import CallBudget
 from samesay.checks.driver import run_check
 from samesay.checks.evidence import Ask, Evidence, Outcome, Reason
 from samesay.checks.policy import Conclusion, wants_variants
-from samesay.errors import HttpError
-from samesay.profile import Profile
-from samesay.relay.caller import Caller, Received, Refusal
-from samesay.relay.early_stop import EarlyStop, early_stop
+from samesay.relay.asker import Asker
+from samesay.relay.caller import Caller, Received
 from samesay.relay.flipped import with_fields
-from samesay.relay.judge import Judge
 from samesay.relay.ledger import Ledger
-from samesay.relay.orders import extra_order
+from samesay.relay.orders import escalation_order
 from samesay.relay.prompted import Prompted
-from samesay.relay.replacing import ask_stronger, may_replace
+from samesay.relay.quota import Quota
+from samesay.relay.replacing import may_replace
 from samesay.relay.second_model import Locate, SecondModel
 from samesay.relay.transcript import transcript_of
 from samesay.wire.chat import CHAT
 from samesay.wire.dialect import Dialect
 
+# A request over this has its variants written in a thread, so that it does not hold up the rest.
+_LARGE_BYTES = 1 << 12
+
 
 class Check:
-    _early_stop: EarlyStop | None = None
-    _judge: Judge | None = None
+    """If `audited`, an audit follows, and counts the replies of this check among its own."""
 
     def __init__(
         self,
@@ -40,173 +37,125 @@ class Check:
         primary: Received,
         ledger: Ledger,
         locate: Locate,
-        budget: CallBudget | None = None,
+        budget: CallBudget | None,
+        *,
+        audited: bool,
     ) -> None:
+        self.audited = audited
         self._prompted = prompted
-        self._profile = prompted.profile
-        self._caller = caller
-        caller.max_calls = self._profile.max_calls
+        self._profile = profile = prompted.profile
         self._ledger = ledger
         self._locate = locate
-        self._budget = None if self._profile.exhaustive else budget
-        self._replaceable = may_replace(prompted)
-        self._primary = Ask(prompted.primary_format)
-        self.received = {self._primary: primary}
+        caller.max_calls = profile.max_calls
+        self._quota = Quota(profile.max_calls, ledger, None if profile.exhaustive else budget)
+        with ledger.working:
+            self._asker = Asker(prompted, caller, primary, ledger, self._quota)
+            if profile.judge and profile.mode != "score" and primary.body.complete:
+                self._asker.judge_by(self._second_model(profile.judge, CHAT))
+
+    def received(self, ask: Ask) -> Received:
+        return self._asker.received[ask]
 
     async def run(self) -> Conclusion:
+        profile, prompted, asker = self._profile, self._prompted, self._asker
         with self._ledger.working:
-            received = self.received[self._primary]
-            reply = received.body.reply()
-            self._reader = self._prompted.reader(reply)
-            primary = self._outcome(self._primary, received, reply)
-            if self._profile.judge and self._profile.mode != "score" and not primary.failure:
-                primary = self._engage_judge(self._profile.judge, primary, reply)
-            gate = None if self._judge else self._prompted.gate
-            variants = (
-                self._prompted.variants() if wants_variants(self._profile, primary, gate) else ()
-            )
+            # A refusal is compared like any text, and stands like any refusal.
+            replaceable = may_replace(prompted) and not (asker.judge and asker.judge.first_refuses)
             evidence = Evidence(
-                primary,
-                variants,
-                side_effects=self._prompted.traits.side_effects,
-                replaceable=self._replaceable,
-                gate=gate,
-                unreturnable=self._prompted.unreturnable(variants) if self._replaceable else (),
+                asker.primary,
+                side_effects=prompted.traits.side_effects,
+                replaceable=replaceable,
+                gate=None if asker.judge else prompted.gate,
             )
-        if evidence.variants:
-            self._plan_early_stop(self._profile, evidence)
-        conclusion = await run_check(self._profile, evidence, self._ask, self._grant)
-        if conclusion.returned is not primary and received.body.stored:
+            doubtful = wants_variants(profile, evidence.primary, evidence.gate)
+        if doubtful:
+            asker.elects = replaceable and profile.elects
+            self._quota.reserved = calls_to_escalate(profile, replaceable=replaceable)
+            evidence = await self._ready(evidence)
+        conclusion = await run_check(profile, evidence, asker.ask, asker.grant)
+        self._quota.reserved = 0
+        if conclusion.returned is not evidence.primary and self._primary_is_stored:
             conclusion = await self._store_winner(conclusion)
-        if self._profile.on_inconsistent != "keep":
-            escalates = should_escalate(self._profile, conclusion)
-            stronger = await self._escalate() if escalates else None
-            conclusion = acted_on(self._profile, conclusion, stronger)
+        if profile.on_inconsistent != "keep":
+            stronger = await self._escalate() if should_escalate(profile, conclusion) else None
+            conclusion = acted_on(profile, conclusion, stronger)
         return self._finished(conclusion)
 
     async def resume(self, evidence: Evidence, *, audited: bool) -> Conclusion:
         """Goes on after the reply has left, with calls that are already paid for."""
         everything = audited or self._profile.exhaustive
         profile = self._profile.model_copy(update={"mode": "flag", "exhaustive": everything})
-        self._budget, self._replaceable = None, False
-        evidence = replace(
-            evidence,
-            variants=self._prompted.variants(every=audited),
-            audited=audited,
-            outcomes=tuple(outcome for outcome in evidence.outcomes if not outcome.failure),
-        )
-        self._plan_early_stop(profile, evidence)
-        conclusion = await run_check(profile, evidence, self._ask, self._grant)
+        asker = self._asker
+        self._quota.budget, asker.elects = None, False
+        answered = tuple(outcome for outcome in evidence.outcomes if not outcome.failure)
+        evidence = await self._ready(replace(evidence, audited=audited, outcomes=answered))
+        conclusion = await run_check(profile, evidence, asker.ask, asker.grant)
         for outcome in (evidence.primary, *conclusion.evidence.outcomes) if audited else ():
             self._ledger.listed_answers.update(
-                filter(self._reader.lists, outcome.reading.alternatives)
+                filter(asker.reader.lists, outcome.reading.alternatives)
             )
         return self._finished(conclusion)
 
-    def _engage_judge(self, name: str, primary: Outcome, reply: Reply) -> Outcome:
-        if not opens_in_prose(self._profile.answer, self._reader, reply):
-            return primary
-        model = self._second_model(name, CHAT)
-        self._judge = Judge(self._prompted, self._reader, reply, model, self._grant_comparison)
-        # A refusal is compared like any text, and stands like any refusal.
-        self._replaceable &= not self._judge.first_refuses
-        return self._noted(replace(primary, reading=self._judge.first_reading))
+    async def _ready(self, evidence: Evidence) -> Evidence:
+        """Writes the variants, and plans how they are asked."""
 
-    def _plan_early_stop(self, profile: Profile, evidence: Evidence) -> None:
-        if self._judge:
-            return
-        # Each variant and two repeats come first, so that no second try takes the place of one.
-        spare = 0 if profile.exhaustive else self._room() - len(evidence.variants) - 2
-        primary, reading = self.received[self._primary], evidence.primary.reading
-        with self._ledger.working:
-            self._early_stop = early_stop(self._prompted, self._reader, primary, reading, spare)
+        def prepare() -> Evidence:
+            with self._ledger.working:
+                variants = self._prompted.variants(every=evidence.audited)
+                barred = self._prompted.unreturnable(variants) if self._asker.elects else ()
+                ready = replace(evidence, variants=variants, unreturnable=barred)
+                if variants and not (self.audited or self._profile.exhaustive):
+                    self._asker.plan_early_stop(ready)
+                return ready
+
+        large = self._ledger.request_bytes > _LARGE_BYTES
+        return await asyncio.to_thread(prepare) if large else prepare()
+
+    @property
+    def _primary_is_stored(self) -> bool:
+        """The Responses API stores by default, and a caller may continue from the id it gets."""
+        return self.received(self._asker.primary.ask).body.stored
+
+    async def _store_winner(self, conclusion: Conclusion) -> Conclusion:
+        winner = conclusion.returned
+        if self._asker.grant([replace(winner.ask, repeat=True)]):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self._profile.deadline):
+                    if (await self._asker.ask(winner.ask, stored=True)).answer == winner.answer:
+                        return conclusion
+        return replace(conclusion, returned=conclusion.evidence.primary, reason="side_effects")
+
+    async def _escalate(self) -> Outcome | Reason | None:
+        """Waits for its whole reply, so that the caller can have the primary's if it breaks off."""
+        if not (name := self._profile.escalate_to):
+            return None
+        model = self._second_model(name, self._prompted.dialect)
+        if model.elsewhere and self._primary_is_stored:
+            return "side_effects"  # the caller's next turn would name an id unknown to its upstream
+        if not self._quota.grant_sequel(model.spare_calls):
+            return "budget"
+        try:
+            async with asyncio.timeout(self._profile.deadline):
+                received = await model.ask(escalation_order(self._prompted))
+        except TimeoutError:
+            return "deadline"
+        ask = replace(self._asker.primary.ask, escalated=True)
+        return self._asker.keep(ask, received) if received else "upstream_error"
 
     def _second_model(self, name: str, dialect: Dialect) -> SecondModel:
         destination = self._locate(name, dialect)
         return SecondModel(destination, dialect, self._ledger, self._profile.max_calls)
 
-    async def _escalate(self) -> Outcome | Reason | None:
-        if not (name := self._profile.escalate_to):
-            return None
-        model = self._second_model(name, self._prompted.dialect)
-        received = await ask_stronger(model, self._prompted, self._ledger, self._budget)
-        if not isinstance(received, Received):
-            return received
-        ask = replace(self._primary, escalated=True)
-        self.received[ask] = received
-        with self._ledger.working:
-            return self._outcome(ask, received, received.body.reply())
-
     def _finished(self, conclusion: Conclusion) -> Conclusion:
+        asker = self._asker
         if conclusion.status == "inconsistent":
-            conclusion = with_fields(conclusion, self._reader, self._reply_to)
+            conclusion = with_fields(conclusion, asker.reader, asker.reply_to)
             declared = set(self._prompted.traits.contract())
             names = (name for name in conclusion.fields if quotes_nothing(name, declared))
             self._ledger.listed_answers.update(names)
         if self._profile.capture:
-            replies = {ask: self._reply_to(ask) for ask in self.received}
+            replies = {ask: asker.reply_to(ask) for ask in asker.received}
             size, evidence = self._ledger.request_bytes, conclusion.evidence
             self._ledger.transcript = transcript_of(self._prompted, size, evidence, replies)
+        self._prompted.forget_variants()
         return conclusion
-
-    def _reply_to(self, ask: Ask) -> Reply:
-        return self.received[ask].body.reply()
-
-    async def _store_winner(self, conclusion: Conclusion) -> Conclusion:
-        """The Responses API stores by default, and a caller may continue from the id it gets."""
-        ask = conclusion.returned.ask
-        if self._grant([replace(ask, repeat=True)]):
-            with suppress(TimeoutError):
-                async with asyncio.timeout(self._profile.deadline):
-                    if (await self._ask(ask, stored=True)).answer == conclusion.returned.answer:
-                        return conclusion
-        return replace(conclusion, returned=conclusion.evidence.primary, reason="side_effects")
-
-    def _outcome(self, ask: Ask, received: Received, reply: Reply) -> Outcome:
-        if not received.body.complete:
-            return Outcome(ask, failure="upstream_error")
-        return self._noted(Outcome(ask, self._reader.read(reply), received.greedy))
-
-    def _noted(self, outcome: Outcome) -> Outcome:
-        reading = outcome.reading
-        if reading.answer and (reading.by_meaning or self._reader.lists(reading.answer)):
-            self._ledger.listed_answers.add(reading.answer)
-        return outcome
-
-    async def _ask(self, ask: Ask, *, stored: bool = False) -> Outcome:
-        with self._ledger.working:
-            returnable = self._replaceable and self._profile.elects and not ask.repeat
-            returnable = returnable and self._prompted.returnable(ask.format)
-            order = extra_order(self._prompted, ask.format, returnable=returnable, stored=stored)
-        try:
-            if self._early_stop and not (returnable or stored):
-                received = await self._early_stop.call(self._caller, order, self._budget)
-            else:
-                received = await self._caller.call(order)
-        except HttpError:
-            return Outcome(ask, failure="upstream_error")
-        if isinstance(received, Refusal):
-            return Outcome(ask, failure="upstream_error")
-        self.received[ask] = received
-        if self._judge and received.body.complete:
-            reply = received.body.reply()
-            return self._noted(await self._judge.outcome(ask, reply, greedy=received.greedy))
-        with self._ledger.working:
-            return self._outcome(ask, received, received.body.reply())
-
-    def _room(self) -> int:
-        reserved = calls_to_escalate(self._profile, replaceable=self._replaceable)
-        return self._profile.max_calls - reserved - len(self._ledger.calls)
-
-    def _grant(self, asks: Sequence[Ask]) -> int:
-        # A disagreement that is left without its control would waste the calls that found it.
-        return self._spend(len(asks), self._caller.spare_calls, sum(ask.repeat for ask in asks))
-
-    def _grant_comparison(self, judge: SecondModel) -> bool:
-        return self._spend(1, judge.spare_calls, on_credit=1) > 0
-
-    def _spend(self, calls: int, spare: int, on_credit: int) -> int:
-        wanted = max(min(calls, self._room()), 0)
-        self._ledger.shed |= spare < wanted
-        wanted = min(wanted, spare)
-        return self._budget.spend(wanted, on_credit) if self._budget else wanted

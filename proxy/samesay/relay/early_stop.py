@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 from samesay.answers import Reader, Reading, Reply
 from samesay.answers.early import Complete, by_opening, by_schema
-from samesay.checks.budget import CallBudget
 from samesay.relay.caller import Caller, Order, Received, Refusal
 from samesay.relay.orders import capped_order
 from samesay.relay.prompted import Prompted
+from samesay.relay.quota import Quota
 from samesay.wire.dialect import Dialect
 
 _CAPS = (16, 24, 32, 48, 64, 96, 128, 192, 256)  # the Responses API takes no less than 16
@@ -27,18 +27,16 @@ class EarlyStop:
     complete: Complete
     second_tries: int  # those that fit in `max_calls`, beside all that the check may ask
 
-    async def call(
-        self, caller: Caller, order: Order, budget: CallBudget | None
-    ) -> Received | Refusal:
-        """A reply that holds its whole answer, or else the call is made again with no cap."""
+    async def call(self, caller: Caller, order: Order, quota: Quota) -> Received | Refusal | None:
+        """A reply that holds its whole answer. None if that takes a call that is not granted."""
         if self.second_tries > 0:
             self.second_tries -= 1  # held meanwhile, since a wave's calls run at once
             received = await caller.call(capped_order(order, self.dialect, self.cap))
             if self._suffices(received):
                 self.second_tries += 1
                 return received
-            if budget:
-                budget.spend(1, on_credit=1)
+            if not quota.grant_sequel(caller.spare_calls):
+                return None
         return await caller.call(order)
 
     def _suffices(self, received: Received | Refusal) -> bool:

@@ -66,6 +66,7 @@ class Inbound:
 
 class Exchange:
     follow_up: FollowUp | None = None  # what is left to do once the reply has gone
+    _buffers = False
 
     def __init__(
         self,
@@ -80,23 +81,19 @@ class Exchange:
         self._ledger = ledger
         self._sink = sink
         self._locate = locate
-        self._judges = inbound.profile.mode != "relay"
+        self._gives_verdict = inbound.profile.mode != "relay"
         self._caller = Caller(upstream, target, inbound.dialect, inbound.body, ledger)
 
     async def run(self) -> None:
         large = self._ledger.request_bytes > _LARGE_BYTES
         prompted, order = await asyncio.to_thread(self._prepare) if large else self._prepare()
-        buffers = prompted is not None and must_buffer(prompted)
-        received = await self._caller.call(order, None if buffers else self._flow)
+        received = await self._caller.call(order, None if self._buffers else self._flow)
+        verdict = None
+        if self._gives_verdict and isinstance(received, Received):
+            received, verdict = await self._check(prompted, received)
         if isinstance(received, Refusal):
             await self._refuse(received)
             return
-        verdict = None
-        if self._judges:
-            received, verdict = await self._judge(prompted, received)
-            if verdict and verdict.get("action") == "rejected":
-                await self._refuse(rejection(verdict, received.headers))
-                return
         with self._ledger.working:
             content = b"".join([*received.unsent, self._ending(received, verdict)])
         if self._sink.started:
@@ -113,12 +110,13 @@ class Exchange:
 
     def _prepare(self) -> tuple[Prompted | None, Order]:
         inbound = self._inbound
-        if self._judges or inbound.profile.canonicalize:
+        if self._gives_verdict or inbound.profile.canonicalize:
             try:
                 with self._ledger.working:
                     prompted = Prompted(inbound.dialect, inbound.body, inbound.profile)
                     if inbound.profile.tuned and (policy := inbound.profile.policy(inbound.model)):
                         prompted.follow(policy, inbound.template)
+                    self._buffers = must_buffer(prompted)
                     return prompted, primary_order(prompted, inbound.raw)
             except Exception:
                 self._ledger.fault()
@@ -126,24 +124,25 @@ class Exchange:
 
     async def _flow(self, headers: Headers, content: bytes) -> None:
         if not self._sink.started:
-            ours = [(b"x-samesay-id", self._ledger.id.encode())] if self._judges else []
+            ours = [(b"x-samesay-id", self._ledger.id.encode())] if self._gives_verdict else []
             await self._sink.start(200, headers + ours)
         if content:
             await self._sink.write(content)
 
-    async def _judge(
+    async def _check(
         self, prompted: Prompted | None, primary: Received
-    ) -> tuple[Received, Json | None]:
+    ) -> tuple[Received | Refusal, Json | None]:
         ledger, allowance, returned = self._ledger, self._inbound.allowance, primary
         if allowance.checks:
             allowance.checks.earn()
         if prompted:
             try:
-                check = Check(
-                    prompted, self._caller, primary, ledger, self._locate, allowance.checks
-                )
+                # Drawn before the check, or the audits would not be a fair sample.
+                audited = allowance.audits is not None and allowance.audits.picks()
+                parts = prompted, self._caller, primary, ledger, self._locate
+                check = Check(*parts, allowance.checks, audited=audited)
                 ledger.conclusion = await check.run()
-                returned = check.received[ledger.conclusion.returned.ask]
+                returned = check.received(ledger.conclusion.returned.ask)
                 with ledger.working:
                     ledger.traffic = self._traffic(prompted)
                     self.follow_up = follow_up(prompted, check, ledger, allowance)
@@ -152,6 +151,8 @@ class Exchange:
         ledger.conclusion = ledger.conclusion or _UNCHECKED
         try:
             verdict = verdict_object(ledger.id, ledger.conclusion, len(ledger.calls), ledger.usage)
+            if ledger.conclusion.action == "rejected":
+                return rejection(verdict, primary.headers), verdict
         except Exception:
             ledger.fault()
             return primary, None

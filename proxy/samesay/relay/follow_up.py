@@ -66,8 +66,7 @@ def follow_up(
     profile, told = prompted.profile, ledger.conclusion
     if told is None:
         return None
-    # Drawn before anything is known of the request, or the audits would not be a fair sample.
-    if allowance.audits and allowance.audits.picks():
+    if check.audited:
         needed = audit_calls(profile.formats) + (not told.evidence.primary.greedy)
         affordable = profile.max_calls >= needed
         ledger.audit = obstacle(told.evidence, can_vary=prompted.can_vary)

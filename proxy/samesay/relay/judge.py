@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable
+from functools import cached_property
 
 from samesay.answers import Reader, Reply
 from samesay.answers.comparison import Comparison, question_of
@@ -21,7 +22,7 @@ _MAX_TOKENS = 1024
 
 
 class Judge:
-    """`model` is on the chat route. `grant` says whether one more call to it may be made."""
+    """`model` is on the chat route. `grant` takes its spare calls, and allows one or none."""
 
     def __init__(
         self,
@@ -29,7 +30,7 @@ class Judge:
         reader: Reader,
         first: Reply,
         model: SecondModel,
-        grant: Callable[[SecondModel], bool] = lambda _: True,
+        grant: Callable[[int], bool] = lambda _: True,
     ) -> None:
         self._prompted = prompted
         self._reader = reader
@@ -56,10 +57,11 @@ class Judge:
     async def _place(self, said: Said) -> Reason | None:
         if len(said.text) > MAX_TEXT:
             return "free_text"
+        await self._weigh(said)
         while (rival := self._meanings.next_rival(said)) is not None:
-            if not self._grant(self._model):
+            if not self._grant(self._model.spare_calls):
                 return "budget"
-            comparison = Comparison(question_of(self._prompted.texts(None)), rival, said.text)
+            comparison = Comparison(self._question, rival, said.text)
             body = {"messages": comparison.messages()}
             added = {"temperature": 0, CHAT.cap_key: _MAX_TOKENS, **CHAT.unstored(body)}
             received = await self._model.ask(Order(body, Edits(body, added)))
@@ -67,6 +69,16 @@ class Judge:
                 return "upstream_error"
             if (same := comparison.verdict(received.body.reply())) is None:
                 return "unparsed"
+            await self._weigh(said)
             self._meanings.note(said, rival, same=same)
         self._meanings.add(said)
         return None
+
+    async def _weigh(self, said: Said) -> None:
+        """Runs the rules in a thread. The meanings change only on the loop, after the last wait."""
+        while other := self._meanings.unweighed(said):
+            await asyncio.to_thread(said.contradicts, other)
+
+    @cached_property
+    def _question(self) -> str:
+        return question_of(self._prompted.texts(None))

@@ -52,6 +52,7 @@ class Prompted:
         self.profile = profile
         self.traits = dialect.traits(request)
         self._slots = dialect.slots(request)
+        self._variants: dict[int, Sequence[str]] = {}  # the texts of those last listed
         self._prompt = parse_prompt(
             _within_limit([slot.passage for slot in self._slots]),
             contract=self.traits.contract(),
@@ -122,20 +123,26 @@ class Prompted:
     def texts(self, number: int | None) -> Sequence[str]:
         if number is None:
             return [slot.passage.text for slot in self._slots]
+        if number in self._variants:
+            return self._variants[number]
         return (self._wide if number in WIDE_FORMATS else self._prompt).render(number)
 
     def variants(self, *, every: bool = False) -> list[int]:
         """The formats worth asking after the primary: each different prompt once."""
         if not self.can_vary:
             return []
-        seen = [self.texts(self.primary_format)]
-        variants = []
-        rest = formats_of(self.profile.formats) if every or self.gate else ()
-        for number in dict.fromkeys((*self.profile.asking_order, *rest)):
-            if (texts := self.texts(number)) not in seen:
-                seen.append(texts)
-                variants.append(number)
-        return variants
+        primary, variants = self.texts(self.primary_format), dict[int, Sequence[str]]()
+        order = self.profile.tuned_order if self.gate else self.profile.asking_order
+        for number in dict.fromkeys((*order, *(formats_of(self.profile.formats) if every else ()))):
+            if (texts := self.texts(number)) != primary and texts not in variants.values():
+                variants[number] = texts
+        self._variants = variants
+        return list(variants)
+
+    def forget_variants(self) -> None:
+        """They are many times the request's size, which is all that a queue of audits counts."""
+        self._variants = {}
+        self.__dict__.pop("_wide", None)
 
     def reader(self, first: Reply) -> Reader:
         passages = [slot.passage for slot in self._slots if slot.passage.editable]

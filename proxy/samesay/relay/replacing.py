@@ -1,16 +1,9 @@
 """When the caller may get something other than the primary's reply, and what that is."""
 
-import asyncio
-
-from samesay.checks.budget import CallBudget
-from samesay.checks.evidence import Reason
 from samesay.checks.verdict import verdict_headers
 from samesay.errors import RequestError
-from samesay.relay.caller import Received, Refusal
-from samesay.relay.ledger import Ledger
-from samesay.relay.orders import escalation_order
+from samesay.relay.caller import Refusal
 from samesay.relay.prompted import Prompted
-from samesay.relay.second_model import SecondModel
 from samesay.upstream.headers import Headers
 from samesay.wire.codec import Json, as_count, encode
 
@@ -42,24 +35,6 @@ def _may_find_flip(prompted: Prompted) -> bool:
         and prompted.can_vary
         and not prompted.traits.side_effects
     )
-
-
-async def ask_stronger(
-    model: SecondModel, prompted: Prompted, ledger: Ledger, budget: CallBudget | None
-) -> Received | Reason:
-    """Its whole reply, so that the caller can still have the primary's if this one breaks off."""
-    if len(ledger.calls) >= prompted.profile.max_calls:
-        return "budget"
-    if not model.spare_calls:
-        ledger.shed = True
-        return "budget"
-    if budget:
-        budget.spend(1, on_credit=1)
-    try:
-        async with asyncio.timeout(prompted.profile.deadline):
-            return await model.ask(escalation_order(prompted)) or "upstream_error"
-    except TimeoutError:
-        return "deadline"
 
 
 def rejection(verdict: Json, upstreams: Headers) -> Refusal:

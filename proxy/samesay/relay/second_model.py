@@ -15,6 +15,7 @@ class Destination(NamedTuple):
     model: str  # as its upstream knows it
     upstream: Upstream
     target: Target
+    elsewhere: bool = False  # at another URL or under another key than the request's own calls
 
 
 # Where the calls of one request go, for a model's name and a route.
@@ -27,7 +28,7 @@ class SecondModel:
     def __init__(
         self, destination: Destination, dialect: Dialect, ledger: Ledger, max_calls: int
     ) -> None:
-        model, upstream, target = destination
+        model, upstream, target, self.elsewhere = destination
         self.name = model
         self._caller = Caller(upstream, target, dialect, {"model": model}, ledger)
         self._caller.max_calls = max_calls

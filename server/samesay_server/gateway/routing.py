@@ -134,14 +134,14 @@ class Router:
         upstream = self.upstream(model)
         if upstream.url != own.url:
             # Any header of the caller's, or its query, may hold a credential for `own`.
-            return Destination(model, upstream, upstream.target(dialect.path))
+            return Destination(model, upstream, upstream.target(dialect.path), elsewhere=True)
         address = address.for_model(model, dialect)
         headers = target.headers
         if upstream.key or own.key:
             headers = _with_held_key(headers, upstream, address)
         _, mark, query = target.url.partition("?")
         url = address.under(upstream.url) + mark + query
-        return Destination(model, upstream, Target(url, headers))
+        return Destination(model, upstream, Target(url, headers), elsewhere=upstream.key != own.key)
 
     def _carries_admin_token(self, connection: Connection) -> bool:
         """A browser that has opened the dashboard sends it to every path."""
