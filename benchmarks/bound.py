@@ -41,7 +41,7 @@ def row(logprobs: bool) -> str:
         sample = list(islice(items, ITEMS))
         policy = tune_model(sample, PROFILE, Goal(CATCH), ["m"], keep_format=True).policy
         gate = policy.gate(["quiz"])
-        ends = (list(played(PROFILE, item, CANONICAL, gate))[-1] for item in flips)
+        ends = (played(PROFILE, item, CANONICAL, gate).evidence for item in flips)
         catches.append(fmean(end.dissenter is not None for end in ends))
         kept += catches[-1] >= CATCH
     name = "with logprobs" if logprobs else "without"

@@ -19,7 +19,6 @@ from typing import NamedTuple
 
 import openai
 
-from samesay.checks.policy import conclude
 from samesay.errors import SamesayError
 from samesay.formats import CANONICAL
 from samesay.profile import Profile
@@ -65,8 +64,8 @@ def served(client: openai.OpenAI, trial: PlannedTrial) -> Result:
 def simulated(profile: Profile, item: Item) -> Result:
     policy = profile.policy(item.model)
     gate = policy and policy.gate([item.template])
-    *_, ended = played(profile, item, gate.rules.canonical if gate else CANONICAL, gate)
-    return Result(conclude(profile, ended).status, len(ended.asked), 1 + len(ended.outcomes))
+    ended = played(profile, item, gate.rules.canonical if gate else CANONICAL, gate)
+    return Result(ended.status, len(ended.evidence.asked), 1 + len(ended.evidence.outcomes))
 
 
 def live(trials: list[PlannedTrial], arguments: argparse.Namespace) -> list[Result]:

@@ -6,7 +6,6 @@ from random import Random
 
 from samesay.answers import Reading
 from samesay.answers.confidence import Doubt
-from samesay.checks.policy import conclude
 from samesay.profile import Profile
 from samesay_monitor.tuning.items import Item, disagree
 from samesay_monitor.tuning.simulation import played
@@ -59,8 +58,7 @@ def tuned(sample, profile=None, keep_format=False, **goal):
 
 def checked(policy, item):
     gate = policy.gate([item.template])
-    *_, evidence = played(Profile(), item, gate.rules.canonical, gate)
-    return conclude(Profile(mode="flag"), evidence)
+    return played(Profile(), item, gate.rules.canonical, gate)
 
 
 def performance(policy, sample):

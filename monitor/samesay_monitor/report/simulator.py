@@ -1,13 +1,14 @@
 """The proxy's own policy, played out on replies that are already there."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from random import Random
 from typing import NamedTuple
 
-from samesay.checks.action import acted_on, calls_to_escalate, should_escalate
-from samesay.checks.budget import Allowance, CallBudget
+from samesay.checks.action import acted_on, should_escalate
+from samesay.checks.budget import Allowance
 from samesay.checks.evidence import Ask, Evidence, Outcome
-from samesay.checks.policy import Conclusion, conclude, next_asks
+from samesay.checks.policy import Conclusion
+from samesay.checks.rehearsal import play
 from samesay.checks.tuned import Gate
 from samesay.formats import CANONICAL
 from samesay.profile import Profile
@@ -56,24 +57,6 @@ def request_of(trial: Trial, profile: Profile) -> Request | None:
         replies[Ask(number, repeat=True)] = trial.control
     first = _outcome(Ask(number), primary)
     return Request(Evidence(first, variants, unreturnable=trial.unreturnable, gate=gate), replies)
-
-
-def play(
-    profile: Profile,
-    evidence: Evidence,
-    outcome: Callable[[Ask], Outcome],
-    budget: CallBudget | None = None,
-) -> Conclusion:
-    """As the live driver does it, with no deadline and an upstream that is never busy."""
-    extra = profile.max_calls - 1 - calls_to_escalate(profile, replaceable=evidence.replaceable)
-    while asks := next_asks(profile, evidence):
-        granted = min(len(asks), extra - len(evidence.outcomes))
-        if budget:
-            granted = budget.spend(granted, on_credit=sum(ask.repeat for ask in asks))
-        if not granted:
-            return conclude(profile, evidence, "budget")
-        evidence = evidence.plus([outcome(ask) for ask in asks[:granted]])
-    return conclude(profile, evidence)
 
 
 class Simulator:

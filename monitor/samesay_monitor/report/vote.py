@@ -7,10 +7,10 @@ from typing import NamedTuple
 from samesay.answers import Reading
 from samesay.checks.evidence import Ask, Evidence, Outcome
 from samesay.checks.policy import wants_variants
+from samesay.checks.rehearsal import play
 from samesay.formats import CANONICAL
 from samesay.profile import Profile
 from samesay_monitor.report.scores import answer_of
-from samesay_monitor.report.simulator import play
 from samesay_monitor.trials import Seen
 
 Pattern = tuple[str | None, ...]

@@ -1,17 +1,17 @@
 """Puts items through the policy that serves, and finds what each threshold catches and costs."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
 from samesay.checks.evidence import Evidence, Outcome
 from samesay.checks.forecast import next_step
-from samesay.checks.policy import gate_confidence
-from samesay.checks.rehearsal import flagging, rehearse
+from samesay.checks.policy import Conclusion, gate_confidence
+from samesay.checks.rehearsal import play_flag
 from samesay.checks.tuned import Gate, Rules
 from samesay.profile import Profile
 from samesay_monitor.tuning.items import Item
@@ -31,21 +31,21 @@ class Point(NamedTuple):
     caught: int  # flips
 
 
-def played(profile: Profile, item: Item, primary: int, gate: Gate | None) -> Iterator[Evidence]:
+def played(profile: Profile, item: Item, primary: int, gate: Gate | None) -> Conclusion:
     replies: dict[int | None, Outcome] = {n: item.outcome(n) for n in item.readings}
     variants = item.variants(primary, profile.asking_order)
-    return rehearse(flagging(profile), Evidence(replies[primary], variants, gate=gate), replies)
+    return play_flag(profile, Evidence(replies[primary], variants, gate=gate), replies)
 
 
 def tuned_trace(profile: Profile, item: Item, rules: Rules) -> Trace:
-    waves = list(played(profile, item, rules.canonical, Gate(rules, 0, 0)))
-    steps = [next_step(rules, waves[0].asked)] + [
-        next_step(rules, before.asked, before.unasked)
-        for before, after in pairwise(waves)
-        if len(after.asked) > len(before.asked)
-    ]
+    ended = played(profile, item, rules.canonical, Gate(rules, 0, 0)).evidence
+    asked = ended.asked
+    # A tuned gate asks one variant at a time, so each was chosen from the replies before it.
+    befores = (replace(ended, outcomes=tuple(asked[1:end])) for end in range(1, len(asked)))
+    steps = [next_step(rules, asked[:1])]
+    steps += [next_step(rules, before.asked, before.unasked) for before in befores]
     _, *levels = accumulate((step.risk if step else 0 for step in steps), min)
-    return Trace(levels, item.inconsistent, waves[-1].dissenter is not None)
+    return Trace(levels, item.inconsistent, ended.dissenter is not None)
 
 
 def plain_trace(profile: Profile, item: Item, primary: int) -> Trace:
@@ -53,7 +53,7 @@ def plain_trace(profile: Profile, item: Item, primary: int) -> Trace:
     reading = item.readings[primary]
     unsure = replace(reading, confidence=None)
     readings = {number: unsure if one is reading else one for number, one in item.readings.items()}
-    *_, ended = played(profile, replace(item, readings=readings), primary, None)
+    ended = played(profile, replace(item, readings=readings), primary, None).evidence
     confidence = gate_confidence(reading)
     level = math.inf if confidence is None else 1 - confidence
     return Trace([level] * (len(ended.asked) - 1), item.inconsistent, ended.dissenter is not None)

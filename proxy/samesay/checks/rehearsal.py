@@ -1,42 +1,50 @@
-"""Plays a `flag` check on replies that are already there, with the policy that serves."""
+"""Plays a check on replies that are already there, with the policy that serves."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
+from samesay.checks.action import calls_to_escalate
 from samesay.checks.audit import Audit, Catch
+from samesay.checks.budget import CallBudget
 from samesay.checks.evidence import Ask, Evidence, Outcome
-from samesay.checks.policy import next_asks
+from samesay.checks.policy import Conclusion, conclude, next_asks
 from samesay.profile import Profile
 
 
-def flagging(profile: Profile) -> Profile:
-    return profile.model_copy(update={"mode": "flag", "exhaustive": False})
+def play(
+    profile: Profile,
+    evidence: Evidence,
+    outcome: Callable[[Ask], Outcome],
+    budget: CallBudget | None = None,
+) -> Conclusion:
+    """As the live driver does it, with no deadline and an upstream that is never busy."""
+    extra = profile.max_calls - 1 - calls_to_escalate(profile, replaceable=evidence.replaceable)
+    while asks := next_asks(profile, evidence):
+        granted = min(len(asks), extra - len(evidence.outcomes))
+        if budget:
+            granted = budget.spend(granted, on_credit=sum(ask.repeat for ask in asks))
+        if not granted:
+            return conclude(profile, evidence, "budget")
+        evidence = evidence.plus([outcome(ask) for ask in asks[:granted]])
+    return conclude(profile, evidence)
 
 
-def rehearse(
+def play_flag(
     profile: Profile, evidence: Evidence, replies: Mapping[int | None, Outcome]
-) -> Iterator[Evidence]:
-    """The evidence at the start, and after each wave. A repeat gives the same answer again."""
-    yield evidence
-    while asks := next_asks(profile, evidence)[: profile.max_calls - 1 - len(evidence.outcomes)]:
-        evidence = evidence.plus([_outcome(ask, replies) for ask in asks])
-        yield evidence
+) -> Conclusion:
+    """In `flag` and left to its gate, whatever the profile says. A repeat gives the same answer."""
 
+    def outcome(ask: Ask) -> Outcome:
+        return replace(replies[ask.format], ask=ask) if ask.repeat else replies[ask.format]
 
-def _outcome(ask: Ask, replies: Mapping[int | None, Outcome]) -> Outcome:
-    reply = replies[ask.format]
-    return replace(reply, ask=ask) if ask.repeat else reply
-
-
-def _would_catch(profile: Profile, audited: Evidence) -> bool:
-    """Whether a check of this audited request, left to its gate, would have met a disagreement."""
-    replies = {one.ask.format: one for one in audited.asked}
-    *_, played = rehearse(flagging(profile), replace(audited, audited=False, outcomes=()), replies)
-    return played.dissenter is not None
+    return play(profile.model_copy(update={"mode": "flag", "exhaustive": False}), evidence, outcome)
 
 
 def graded(audit: Audit, profile: Profile, evidence: Evidence) -> Audit:
-    """An audit that found a flip tests the tuned gate that the request met."""
+    """An audit that found a flip tests the tuned gate: would it have met a disagreement?"""
     if not evidence.gate or not audit.inconsistent:
         return audit
-    return replace(audit, catch=Catch(_would_catch(profile, evidence), evidence.gate.promise))
+    replies = {one.ask.format: one for one in evidence.asked}
+    played = play_flag(profile, replace(evidence, audited=False, outcomes=()), replies)
+    caught = played.evidence.dissenter is not None
+    return replace(audit, catch=Catch(caught, evidence.gate.promise))
