@@ -6,8 +6,8 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, field_validator, model_validator
 
 from samesay.answers import AnswerRule
-from samesay.checks.tuned import Policy, Tuned
 from samesay.formats import FORMATS, WIDE_FORMATS, FormatSet, formats_of, set_of
+from samesay.tuned import Policy, Tuned
 
 Mode = Literal["relay", "score", "watch", "flag", "vote"]
 

@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 
 import samesay
 from samesay.answers import Reply
-from samesay.checks.tuned import Policy
 from samesay.formats import WIDE_FORMATS, describe
 from samesay.formats.styles import STYLES, Style
 from samesay.profile import Profile
 from samesay.relay.prompted import Prompted
+from samesay.tuned import Policy
 from samesay.wire.chat import CHAT
 from samesay.wire.completions import COMPLETIONS
 from tests.formats.test_invariants import noise, seeded

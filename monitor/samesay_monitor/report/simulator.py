@@ -9,9 +9,9 @@ from samesay.checks.budget import Allowance
 from samesay.checks.evidence import Ask, Evidence, Outcome
 from samesay.checks.policy import Conclusion
 from samesay.checks.rehearsal import play
-from samesay.checks.tuned import Gate
 from samesay.formats import CANONICAL
 from samesay.profile import Profile
+from samesay.tuned import Gate
 from samesay_monitor.trials import Seen, Trial
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import yaml
 
-from samesay.checks.tuned import FORMAT_VERSION, Policy, Tuned
 from samesay.errors import SamesayError
 from samesay.profile import Profile
+from samesay.tuned import FORMAT_VERSION, Policy, Tuned
 
 _NO_MODEL = "default"  # as the store names the model of a request that had none
 _MARK = "# Written by `samesay tune`."

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from samesay.checks.forecast import UNLISTED, Signals, closest_call, gaps, is_scored
-from samesay.checks.tuned import Offsets, Weights
+from samesay.tuned import Offsets, Weights
 from samesay_monitor.readings import is_stand_in
 from samesay_monitor.tuning.items import Item
 from samesay_monitor.tuning.regression import fit_weights

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from samesay.checks.forecast import Signals
-from samesay.checks.tuned import Weights
+from samesay.tuned import Weights
 
 _PULL, _PULL_ON_BIAS = 1.0, 0.1
 _ROUNDS, _LONGEST_STEP = 100, 2.0

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from samesay.checks.forecast import Signals, is_scored, reply_signals, weights_for
-from samesay.checks.tuned import Rules, Weights
+from samesay.tuned import Rules, Weights
 from samesay_monitor.tuning.items import Item
 from samesay_monitor.tuning.offsets import fit_offsets
 from samesay_monitor.tuning.regression import fit_weights

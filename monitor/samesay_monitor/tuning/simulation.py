@@ -12,8 +12,8 @@ from samesay.checks.evidence import Evidence, Outcome
 from samesay.checks.forecast import next_step
 from samesay.checks.policy import Conclusion, gate_confidence
 from samesay.checks.rehearsal import play_flag
-from samesay.checks.tuned import Gate, Rules
 from samesay.profile import Profile
+from samesay.tuned import Gate, Rules
 from samesay_monitor.tuning.items import Item
 
 

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from samesay.checks.tuned import ANY
 from samesay.errors import SamesayError
 from samesay.formats import CANONICAL, set_of
 from samesay.profile import Profile
 from samesay.relay.prompted import Prompted
+from samesay.tuned import ANY
 from samesay.wire.routes import DIALECTS
 from samesay_monitor.readings import unpack_readings
 from samesay_monitor.replay.folder import read_manifest, read_trials

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from samesay.checks.tuned import ANY, Gate
+from samesay.tuned import ANY, Gate
 from samesay_monitor.report.tables import Table, count, percent
 from samesay_monitor.tuning.best_format import Finding
 from samesay_monitor.tuning.bound import CONFIDENCE, flips_needed, supports

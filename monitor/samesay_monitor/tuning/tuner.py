@@ -8,10 +8,10 @@ from decimal import ROUND_DOWN, Context
 from itertools import chain
 from typing import NamedTuple
 
-from samesay.checks.tuned import Fallback, Policy, Rules
 from samesay.errors import SamesayError
 from samesay.formats import CANONICAL
 from samesay.profile import Profile
+from samesay.tuned import Fallback, Policy, Rules
 from samesay_monitor.templates import OTHER
 from samesay_monitor.tuning.best_format import Finding, best_format
 from samesay_monitor.tuning.bound import least_share, supports

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from samesay.answers import Reading
-from samesay.checks.tuned import Gate
+from samesay.tuned import Gate
 
 Reason = Literal[
     "no_fields",

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from samesay.answers import Reading
 from samesay.checks.evidence import Outcome
-from samesay.checks.tuned import Gate, Offsets, Rules, Signal, Weights
+from samesay.tuned import Gate, Offsets, Rules, Signal, Weights
 
 UNLISTED = ""  # stands for all other answers, where the logprobs name none
 

@@ -17,9 +17,9 @@ from samesay.answers import Reading
 from samesay.checks.audit import controlled
 from samesay.checks.evidence import Ask, Evidence, Outcome, Reason
 from samesay.checks.forecast import weights_for, worth_asking
-from samesay.checks.tuned import Gate
 from samesay.formats import CANONICAL, distance
 from samesay.profile import Profile
+from samesay.tuned import Gate
 
 Status = Literal["consistent", "inconsistent", "noisy", "confident", "suspect", "unchecked"]
 Action = Literal["escalated", "rejected", "kept"]

@@ -6,7 +6,6 @@ from functools import cached_property
 from itertools import accumulate
 
 from samesay.answers import Reader, Reply, detect
-from samesay.checks.tuned import Gate, Policy
 from samesay.formats import (
     CANONICAL,
     WIDE_FORMATS,
@@ -19,6 +18,7 @@ from samesay.formats import (
 from samesay.formats.names import possible_names
 from samesay.formats.wide import WidePrompt, varied_messages
 from samesay.profile import Profile
+from samesay.tuned import Gate, Policy
 from samesay.wire.codec import Json
 from samesay.wire.dialect import Dialect, with_texts
 
