@@ -8,7 +8,7 @@ from samesay.answers import Reply
 from samesay.answers.meanings import opens_in_prose
 from samesay.checks.evidence import Ask, Evidence, Outcome
 from samesay.checks.policy import Conclusion, conclude, next_asks
-from samesay.errors import UpstreamError
+from samesay.errors import RequestError, UpstreamError
 from samesay.relay.caller import Caller, Received, Refusal
 from samesay.relay.flipped import with_fields
 from samesay.relay.judge import Judge
@@ -58,12 +58,12 @@ async def list_models(upstream: Upstream) -> list[str]:
     return [as_text(one.get("id")) for one in as_objects((decode_reply(content) or {}).get("data"))]
 
 
-async def only_model(upstream: Upstream) -> str:
+async def only_model(upstream: Upstream, hint: str = "Name one with --model") -> str:
     models = await list_models(upstream)
     if len(models) != 1:
-        examples = f", such as {models[0]}" if models else ""
-        message = f"The upstream lists {len(models)} models. Name one with --model{examples}."
-        raise UpstreamError(message, "model_required")
+        examples = f", such as {models[0][:100]}" if models else ""
+        message = f"The upstream lists {len(models)} models. {hint}{examples}."
+        raise RequestError(message, "model_required")
     return models[0]
 
 

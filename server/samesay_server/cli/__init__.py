@@ -1,6 +1,5 @@
 """Private: the command line. Each command's module parses, calls and prints."""
 
-import gc
 import signal
 import sys
 from importlib import metadata
@@ -21,6 +20,7 @@ from samesay_server.cli.replay import replay
 from samesay_server.cli.report import report
 from samesay_server.cli.serve import serve
 from samesay_server.cli.tune import tune
+from samesay_server.garbage import collect_seldom
 
 app = typer.Typer(
     name="samesay",
@@ -65,9 +65,7 @@ def _options(
 def main() -> None:
     # Leaving by an exception lets a command stop the local model and close its files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    # Requests and replies are many short-lived objects, and few of them form cycles.
-    gc.freeze()
-    gc.set_threshold(20_000)
+    collect_seldom()
     try:
         app(prog_name="samesay")
     except SamesayError as error:

@@ -14,6 +14,7 @@ from samesay.relay.survey import Survey
 from samesay.relay.transcript import transcript_of
 from samesay.wire.chat import CHAT
 from samesay.wire.codec import Json
+from samesay_server.bodies import read_body
 from samesay_server.dashboard.flips import Flip, clip, flip_of
 
 EXAMPLE = (
@@ -80,13 +81,9 @@ class Result(NamedTuple):
 
 
 async def read_form(request: Request) -> Form:
-    body = bytearray()
+    refusal = f"The prompt is over the limit of {MAX_CHARACTERS:,} characters."
     try:
-        async for part in request.stream():
-            body += part
-            if len(body) > _MAX_FORM_BYTES:
-                message = f"The prompt is over the limit of {MAX_CHARACTERS:,} characters."
-                raise RequestError(message, "request_too_large", status=413)
+        body = await read_body(request.stream(), _MAX_FORM_BYTES, refusal)
         fields = dict(parse_qsl(body.decode(errors="replace"), max_num_fields=16))
     except (ValueError, ClientDisconnect):
         raise _bad("The request is not this page's form.") from None

@@ -5,9 +5,10 @@ from collections.abc import AsyncIterator
 
 from starlette.types import Receive, Scope, Send
 
-from samesay.errors import HttpError, RequestError
+from samesay.errors import HttpError
 from samesay.upstream.headers import Headers
 from samesay.wire.codec import encode
+from samesay_server.bodies import read_body, too_large
 
 
 class CallerHungUpError(Exception):
@@ -49,17 +50,9 @@ class Connection:
             yield message.get("body", b"")
 
     async def body(self, limit: int) -> bytes:
-        parts, size = [], int(self.header(b"content-length") or 0)
-        if size <= limit:
-            size = 0
-            async for part in self.body_parts():
-                parts.append(part)
-                if (size := size + len(part)) > limit:
-                    break
-        if size > limit:
-            message = f"The request body is over the limit of {limit} bytes."
-            raise RequestError(message, "request_too_large", status=413)
-        return b"".join(parts)
+        if int(self.header(b"content-length") or 0) > limit:
+            raise too_large(limit)
+        return await read_body(self.body_parts(), limit)
 
     def __enter__(self) -> None:
         self._served_by = asyncio.current_task()

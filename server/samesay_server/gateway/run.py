@@ -1,6 +1,5 @@
 """Runs the application under uvicorn, in this process or in several."""
 
-import gc
 import logging
 import multiprocessing
 import os
@@ -16,6 +15,7 @@ from prometheus_client import multiprocess
 from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
+from samesay_server.garbage import collect_seldom
 from samesay_server.gateway.app import METRICS_FOLDER, create_app
 from samesay_server.listen import BACKLOG
 from samesay_server.logs import log_config, trim_records
@@ -57,9 +57,7 @@ def run_gateway(settings: Settings, listener: socket.socket) -> None:
 def _app(settings: Settings) -> ASGIApp:
     trim_records()
     app = create_app(settings)
-    # Requests and replies are many short-lived objects, and few of them form cycles.
-    gc.freeze()
-    gc.set_threshold(20_000)
+    collect_seldom()  # a worker never passes through the command's own call
     return app
 
 

@@ -8,7 +8,7 @@ import hmac
 
 from samesay.errors import HttpError, RequestError, UpstreamError
 from samesay.relay.prompted import Prompted
-from samesay.relay.survey import Judging, RefusedError, Survey, list_models, survey
+from samesay.relay.survey import Judging, RefusedError, Survey, only_model, survey
 from samesay.upstream.client import MEBIBYTE, Upstream
 from samesay.wire.chat import CHAT
 from samesay.wire.codec import Json
@@ -55,7 +55,7 @@ class Surveyor:
                     max_reply_bytes=min(chosen.max_reply_bytes, _MAX_REPLY_BYTES),
                 ) as upstream,
             ):
-                request = {"model": model or await _only_model(upstream), **request}
+                request = {"model": model or await only_model(upstream, hint="Name one"), **request}
                 prompted = Prompted(CHAT, request, profile)
                 judging = None
                 if profile.judge:
@@ -82,15 +82,6 @@ class Surveyor:
         if self._running >= MAX_RUNS:
             message = f"The playground runs {MAX_RUNS} prompts at a time. Try again in a moment."
             raise HttpError(message, "overloaded", status=503)
-
-
-async def _only_model(upstream: Upstream) -> str:
-    models = await list_models(upstream)
-    if len(models) != 1:
-        example = f", such as {models[0][:100]}" if models else ""
-        message = f"The upstream lists {len(models)} models. Name one{example}."
-        raise RequestError(message, "model_required")
-    return models[0]
 
 
 def _explained(error: RefusedError, *, held: bool, typed: bool) -> UpstreamError:

@@ -12,6 +12,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
 from samesay.errors import HttpError, RequestError
+from samesay_server.bodies import read_body
 from samesay_server.model import weights
 from samesay_server.model.adapters import Adapter
 from samesay_server.model.engine import onednn
@@ -139,16 +140,10 @@ class LiveResponse(Response):
 
 
 async def _read(request: Request) -> bytes:
-    body = bytearray()
     try:
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > MAX_BODY_BYTES:
-                message = f"The request is larger than {MAX_BODY_BYTES} bytes."
-                raise RequestError(message, "request_too_large", status=413)
+        return await read_body(request.stream(), MAX_BODY_BYTES)
     except ClientDisconnect as error:
         raise _hung_up() from error
-    return bytes(body)
 
 
 def _hung_up() -> HttpError:
