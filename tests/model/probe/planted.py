@@ -3,13 +3,13 @@
 import numpy as np
 
 from samesay_server.model.probe.findings import summarize
-from samesay_server.model.probe.tally import Observation
+from samesay_server.model.probe.tally import Observation, Sureness
 
 WIDTH = 12
 BITS = np.array([[number >> bit & 1 for bit in range(3)] for number in range(8)])
 
 
-def observations(items, *, telling=(2, 3), flips=0.5, confidence_knows=False, seed=0):
+def observations(items, *, telling=(2, 3), flips=0.5, margin_knows=False, seed=0):
     """Capitals flip some items. They move the layers at `telling` most, and the other layers least.
 
     An item flips where its first coordinate in those layers is near 0.
@@ -23,8 +23,9 @@ def observations(items, *, telling=(2, 3), flips=0.5, confidence_knows=False, se
                 states[:, layer, 0] = 8 * margin
             states[:, layer, 1:4] += BITS * ((1, 6, 2) if layer in telling else (3, 1, 4))
         answers = ["b" if flipped and number & 2 else "a" for number in range(8)]
-        confidence = abs(margin) if confidence_knows else random.random()
-        yield Observation(states.astype(np.float32), range(8), answers, confidence)
+        noise = random.random()
+        sureness = Sureness(noise, abs(margin) if margin_knows else noise)
+        yield Observation(states.astype(np.float32), range(8), answers, sureness)
 
 
 def findings_of(seen, model="m", **left_out):

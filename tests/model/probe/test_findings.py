@@ -97,7 +97,7 @@ def test_no_lead_is_claimed_from_noise_or_from_a_few_flips():
 def test_two_formats_that_write_one_prompt_are_no_pair():
     states = np.float32([[[number & 1, 0]] for number in range(8)])
     prompts = [number & 1 for number in range(8)]
-    findings = findings_of([Observation(states, prompts, ["a", "b"] * 4, 0.5)] * 3)
+    findings = findings_of([Observation(states, prompts, ["a", "b"] * 4, None)] * 3)
     assert (findings.layers[0].distance, findings.disagreement.value) == (1, 1)
     assert findings.layers[0].correlation_by_item is None
     assert findings.element_disagreement["capitals"] is None
@@ -109,8 +109,9 @@ def test_the_better_predictor_of_flips_is_named(planted):
     assert set(prediction.chosen_layers) <= {3, 4}
     assert planted.layers[2].flip_auroc > 0.9
 
-    blind, _ = predict(tallied(observations(80, telling=(), confidence_knows=True)).sample)
-    assert (blind.verdict, blind.confidence.value) == ("confidence", 1)
+    blind, _ = predict(tallied(observations(80, telling=(), margin_knows=True)).sample)
+    assert (blind.verdict, blind.margin.value) == ("confidence", 1)
+    assert blind.confidence.low < 0.5
     # Fitted and scored on the same items, it would be near 1.
     assert blind.hidden_state.low < 0.5
 

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 import torch
 from transformers import PreTrainedModel
 
+from samesay.answers import Reading
+from samesay.checks.forecast import gaps
 from samesay.errors import SamesayError
 from samesay.formats import CANONICAL, FORMATS
 from samesay.wire.dialect import TOP_LOGPROBS
@@ -12,7 +14,7 @@ from samesay_server.model.adapters import Adapter
 from samesay_server.model.decoding import calls_of, decode, reader_of
 from samesay_server.model.engine import onednn
 from samesay_server.model.probe.passes import Passes
-from samesay_server.model.probe.tally import Observation
+from samesay_server.model.probe.tally import Observation, Sureness
 from samesay_server.model.prompts import Item
 
 MAX_TOKENS = 128  # for a request with no limit of its own
@@ -80,6 +82,12 @@ def _observe(passes: Passes, items: Sequence[Item]) -> list[Observation]:
         reader = reader_of(item, by_format)
         readings = [reader.read(rows[place].reply) for place in places]
         answers = [reading.answer for reading in readings]
-        confidence = readings[CANONICAL].confidence
-        observations.append(Observation(states[places].numpy(), places, answers, confidence))
+        sureness = _sureness(readings[CANONICAL])
+        observations.append(Observation(states[places].numpy(), places, answers, sureness))
     return observations
+
+
+def _sureness(reading: Reading) -> Sureness | None:
+    if reading.confidence is None:
+        return None
+    return Sureness(reading.confidence, min(gaps(reading).values()))

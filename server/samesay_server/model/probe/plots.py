@@ -146,6 +146,8 @@ def _prediction(axes: Axes, findings: Findings) -> None:
     if confidence := findings.prediction.confidence:
         axes.axhline(confidence.value, color=ORANGE, linestyle="--", label="confidence")
         axes.axhspan(confidence.low, confidence.high, color=ORANGE, alpha=0.18, linewidth=0)
+    if margin := findings.prediction.margin:
+        axes.axhline(margin.value, color=ORANGE, linestyle=":", label="margin")
     axes.axhline(0.5, color=GREY, linewidth=0.8)
     axes.set(ylabel="AUROC", ylim=(None, 1))
 

@@ -30,7 +30,8 @@ class Prediction:
     verdict: Literal["hidden_state", "confidence", "unclear", "too_few"]  # which is better
     hidden_state: Estimate | None = None
     confidence: Estimate | None = None
-    difference: Estimate | None = None  # the first less the second, on the same items
+    margin: Estimate | None = None
+    difference: Estimate | None = None  # the first less the better of those two, on the same items
     chosen_layers: tuple[int, ...] = ()  # by each fold
 
 
@@ -58,20 +59,24 @@ def predict(sample: Sequence[OnePass]) -> tuple[Prediction, list[float]]:
 
     weights = weights_of(flips), weights_of(steady, seed=1)
     by_state = _auroc(scores[chosen[folds], np.arange(len(sample))], flipped, *weights)
-    by_confidence = _auroc(-np.array([one.confidence for one in sample]), flipped, *weights)
-    state, confidence, gap = (
+    by_sureness = [
+        _auroc(-column, flipped, *weights)
+        for column in np.array([one.sureness for one in sample]).T
+    ]
+    by_better = max(by_sureness, key=lambda draws: float(draws[0]))
+    state, confidence, margin, better, gap = (
         estimate_of(draws, len(sample))
-        for draws in (by_state, by_confidence, by_state - by_confidence)
+        for draws in (by_state, *by_sureness, by_better, by_state - by_better)
     )
     verdict: Literal["hidden_state", "confidence", "unclear"] = "unclear"
     # To beat a sign that is worse than chance is not enough.
     if gap and state and gap.low > 0 and state.low > 0.5:
         verdict = "hidden_state"
-    elif gap and confidence and gap.high < 0 and confidence.low > 0.5:
+    elif gap and better and gap.high < 0 and better.low > 0.5:
         verdict = "confidence"
     by_layer = [float(_auroc(row, flipped, weights[0][:1], weights[1][:1])[0]) for row in scores]
     numbers = tuple(int(layer) + 1 for layer in chosen)
-    return Prediction(flips, steady, verdict, state, confidence, gap, numbers), by_layer
+    return Prediction(flips, steady, verdict, state, confidence, margin, gap, numbers), by_layer
 
 
 def _likeness(states: Floats, landmarks: Floats) -> Floats:

@@ -15,8 +15,8 @@ _LEADS = {
     "unclear": "the data does not show whether the middle layers lead",
 }
 _PREDICTS = {
-    "hidden_state": "One pass's hidden state predicts a flip better than its confidence",
-    "confidence": "One pass's confidence predicts a flip better than its hidden state",
+    "hidden_state": "One pass's hidden state predicts a flip better than its confidence or margin",
+    "confidence": "One pass's confidence or margin predicts a flip better than its hidden state",
     "unclear": "Neither the hidden state nor the confidence is shown to predict a flip better",
 }
 
@@ -125,7 +125,8 @@ def _prediction(findings: Findings) -> Table:
     rows = [
         ["hidden state", number(prediction.hidden_state)],
         ["confidence", number(prediction.confidence)],
-        ["difference", number(prediction.difference, "+")],
+        ["margin to the runner-up", number(prediction.margin)],
+        ["hidden state less the better", number(prediction.difference, "+")],
     ]
     note = (
         f"{prediction.flipped:,} items that flip and {prediction.steady:,} that do not, each held "

@@ -7,6 +7,7 @@ projected to a fixed size, perhaps into a sample of bounded size.
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +28,13 @@ Singles = NDArray[np.float32]
 Flags = NDArray[np.bool_]
 
 
+class Sureness(NamedTuple):
+    """Of one reply."""
+
+    confidence: float  # the answer's probability, which other wordings take from too
+    margin: float  # its log-probability less that of the likeliest other answer
+
+
 @dataclass(frozen=True, slots=True)
 class Observation:
     """One item in the eight formats."""
@@ -34,7 +42,7 @@ class Observation:
     states: Singles  # (formats, layers, width), at the prompt's last token
     prompts: Sequence[Hashable]  # equal where two formats write the same prompt
     answers: Sequence[str | None]
-    confidence: float | None  # of the canonical reply
+    sureness: Sureness | None  # of the canonical reply
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +61,7 @@ class OnePass:
     """What the canonical prompt alone showed of an item, and whether any format flipped it."""
 
     sketch: Singles  # (layers, SKETCH)
-    confidence: float
+    sureness: Sureness
     flipped: bool
 
 
@@ -86,9 +94,9 @@ class Tally:
         differ = compared & _unequal(seen.answers)
         distances = np.linalg.norm(states[FIRST] - states[SECOND], axis=2).T
         self.items.append(Pairs(lot, distances, distinct, compared, differ))
-        if compared.any() and seen.confidence is not None:
+        if compared.any() and seen.sureness:
             sketch = states[CANONICAL] @ self._projection
-            self._offer(OnePass(sketch, seen.confidence, bool(differ.any())))
+            self._offer(OnePass(sketch, seen.sureness, bool(differ.any())))
 
     def _offer(self, one: OnePass) -> None:
         """Reservoir sampling: a file may be sorted by its answers."""
