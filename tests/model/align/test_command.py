@@ -15,6 +15,7 @@ from samesay_server.cli import app
 from samesay_server.model import weights
 from samesay_server.model.adapters import CONFIG, WEIGHTS, find_adapter
 from samesay_server.model.align import job, run
+from samesay_server.model.align.asking import Asker
 from samesay_server.model.align.settings import Settings
 from samesay_server.model.engine import lora
 from samesay_server.model.engine.app import Engine
@@ -139,6 +140,14 @@ def test_a_resumed_run_equals_an_unbroken_one(questions, base, tmp_path, monkeyp
     assert stages[0] == ("Training", 2)
     first, second = (load_file(tmp_path / name / WEIGHTS) for name in ("whole", "broken"))
     assert all(first[key].equal(second[key]) for key in first)
+
+
+def test_a_format_that_writes_a_training_prompt_is_not_unseen(questions, base):
+    model, tokenizer = weights.load(base)
+    item = next(iter(Prompts(questions, Vocabulary(model, tokenizer))))
+    item._tokens[8] = item.tokens(0)
+    asker = Asker(model, 4, lambda *_: nullcontext(lambda: None))
+    assert list(asker.ask("", [item], [3, 8, 9])[0].formats) == [3, 4, 9]
 
 
 def test_collapse_fails_and_leaves_no_adapter(base, tmp_path):

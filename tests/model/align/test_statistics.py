@@ -86,6 +86,11 @@ def test_collapse_is_told_from_unbalanced_data(before, after, golds, taught, col
     assert bool(collapse(answering(before, golds), answering(after, golds), taught)) == collapsed
 
 
+def test_items_learnt_by_heart_do_not_hide_a_collapse():
+    golds, given = "ab" * 30, "ab" * 10 + "a" * 40
+    assert "100.0%" in collapse(answering(golds, golds), answering(given, golds), golds, seen=20)
+
+
 def test_one_template_can_collapse_alone():
     other = answering("xy" * 50, template="other")
     assert "one template" in collapse(answering(EVEN) + other, answering(ONE) + other, [])

@@ -8,12 +8,23 @@ from samesay_monitor.intervals import wilson
 from samesay_monitor.report.tables import percent
 from samesay_server.model.align.asking import Asked
 
-_NEARLY_ALL = 0.9
+NEARLY_ALL = 0.9
+_LEAST_UNSEEN = 20  # to be judged alone: fewer may well share one answer
 _LEFT = 0.25  # of the other answers' due share, less than this is left in a collapse
 
 
-def collapse(before: Sequence[Asked], after: Sequence[Asked], taught: Sequence[str]) -> str | None:
-    """What shows that the model has collapsed, if anything does."""
+def collapse(
+    before: Sequence[Asked], after: Sequence[Asked], taught: Sequence[str], seen: int = 0
+) -> str | None:
+    """What shows that the model has collapsed, if anything does. The `seen` items come first."""
+    sign = _sign(before, after, taught)
+    if sign or len(after) - seen < _LEAST_UNSEEN:
+        return sign
+    # It may have learnt the seen items by heart, and give one answer to all others.
+    return _sign(before[seen:], after[seen:], taught)
+
+
+def _sign(before: Sequence[Asked], after: Sequence[Asked], taught: Sequence[str]) -> str | None:
     lost, had_lost = _unparsed(after), _unparsed(before)
     if lost > 0.5 and (lost == 1 or wilson(lost * len(after), len(after))[0] > had_lost):
         return f"{percent(lost)} of its replies hold no answer, against {percent(had_lost)} before"
@@ -39,7 +50,7 @@ def _one_answer(before: Sequence[Asked], after: Sequence[Asked], taught: Sequenc
     due = max(_others(answers, favourite) for answers in witnesses)
     left = _others(given, favourite)
     beyond_chance = wilson(left * len(after), len(after))[1] < due
-    if left > 1 - _NEARLY_ALL or left >= _LEFT * due or not beyond_chance:
+    if left > 1 - NEARLY_ALL or left >= _LEFT * due or not beyond_chance:
         return ""
     return (
         f"{percent(1 - left)} of its answers are {favourite!r}, "

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from samesay_monitor.report.estimates import Estimate
 from samesay_monitor.report.scores import Score
 from samesay_monitor.report.tables import Table, change, count, percent, share
+from samesay_server.model.align.collapse import NEARLY_ALL
 from samesay_server.model.align.figures import Cell, Figures
 from samesay_server.model.align.settings import Settings
 
@@ -33,10 +34,15 @@ def heading(results: Results) -> str:
 
 
 def warnings(results: Results) -> Iterator[str]:
+    unseen = results.table[-1]
     # The data may be that unbalanced, or the items too few to call it a collapse.
-    if len({answer for cell in results.table for answer in cell.after.shares}) == 1:
-        yield "The adapted model gave one answer to every item, so its consistency says nothing."
-    if (accuracy := results.table[-1].change.accuracy) and accuracy.high < 0:
+    shares = unseen.after.shares.values()
+    if max(shares, default=0) >= NEARLY_ALL * sum(shares):
+        yield (
+            "On unseen items in unseen formats the adapted model nearly always gives one answer, "
+            "or none, so its consistency says little."
+        )
+    if (accuracy := unseen.change.accuracy) and accuracy.high < 0:
         yield "Accuracy fell on unseen items in unseen formats."
 
 

@@ -70,7 +70,7 @@ def run(
         _label_accuracy(taught, labelling) if settings.method is Method.UNLABELLED else None,
         trainer.losses,
         cells("seen", seen_before, seen_after) + cells("unseen", before, after),
-        collapse(seen_before + before, seen_after + after, answers),
+        collapse(seen_before + before, seen_after + after, answers, seen=len(seen)),
     )
     return Outcome(results, trainer.adapted, before, after)
 
