@@ -5,6 +5,7 @@ each side of a comparison.
 """
 
 from collections import defaultdict
+from functools import cache
 
 import numpy as np
 
@@ -24,6 +25,9 @@ class Runs:
         self.name, self.side = name, side
         self.lines = sorted(lines, key=lambda line: line["seed"])
         self.settings = lines[0]["settings"]
+        self.unseen = [[answers(given, False) for given in line[side]] for line in self.lines]
+        if any(line["settings"] | {"seed": 0} != self.settings | {"seed": 0} for line in lines):
+            raise SystemExit(f"The runs named {name} differ in more than their seed.")
 
     def of_items(self, figure, seen=False):
         """An array of seeds by items, with NaN where an item lacks the figure."""
@@ -37,17 +41,38 @@ class Runs:
     def drawn(self, figure, seen=False):
         """The figure, and then its value in each resample."""
         values = self.of_items(figure, seen)
-        values = 1 - values if figure == "pairwise" else values
-        by_seed, by_item = (draws(count, axis) for axis, count in enumerate(values.shape))
-        total, known = (
-            (by_seed @ each * by_item).sum(axis=1)
-            for each in (np.nan_to_num(values), ~np.isnan(values))
-        )
-        return total / known
+        return resampled(1 - values if figure == "pairwise" else values)
+
+    def parsed(self):
+        """The share of replies with an answer. Merely learning to give one raises accuracy."""
+        shares = [[np.mean([*map(bool, given)]) for given in row] for row in self.unseen]
+        return resampled(np.array(shares))
+
+    def kappa(self):
+        """Fleiss's in the unseen formats, and then its value in each resample."""
+        names = {answer for row in self.unseen for given in row for answer in given if answer}
+        by_chance = sum(resampled(shares_of(name, self.unseen)) ** 2 for name in names)
+        return (resampled(self.of_items("pairwise")) - by_chance) / np.maximum(1 - by_chance, 1e-9)
 
     def mean(self, pick):
         """Of a figure in the cell of unseen items in unseen formats."""
         return np.mean([pick(line["table"][-1][self.side]) for line in self.lines])
+
+
+def resampled(values):
+    by_seed, by_item = (draws(count, axis) for axis, count in enumerate(values.shape))
+    total, known = (
+        (by_seed @ each * by_item).sum(axis=1)
+        for each in (np.nan_to_num(values), ~np.isnan(values))
+    )
+    return total / known
+
+
+def shares_of(name, rows):
+    """Of each item's parsed replies, where there are two to compare."""
+    counts = np.array([[given.count(name) for given in row] for row in rows])
+    parsed = np.array([[len(given) - given.count(None) for given in row] for row in rows])
+    return counts / np.where(parsed > 1, parsed, np.nan)
 
 
 def answers(given, seen):
@@ -55,6 +80,7 @@ def answers(given, seen):
     return [answer or None for answer, number in numbers if (number in FORMATS) == seen]
 
 
+@cache
 def draws(count, seed):
     """How often each of `count` is drawn. The first row is the sample itself."""
     times = np.random.default_rng(seed).multinomial(count, [1 / count] * count, size=RESAMPLES)
@@ -75,8 +101,9 @@ def figures(runs):
         "disagreement, seen formats, %": shown(runs.drawn("pairwise", seen=True)),
         "disagreement, unseen formats, %": shown(runs.drawn("pairwise")),
         "accuracy, %": shown(runs.drawn("accuracy")),
+        "accuracy of parsed replies, %": shown(runs.drawn("accuracy") / runs.parsed()),
         "setwise, %": shown(runs.drawn("setwise")),
-        "kappa": f"{runs.mean(lambda cell: (cell['kappa'] or {}).get('value', np.nan)):.2f}",
+        "kappa": shown(runs.kappa(), 1, ".2f"),
         "commonest answer": f"{runs.mean(lambda c: max(c['shares'].values(), default=0)):.0%}",
         "unparsed": f"{runs.mean(lambda cell: cell['unparsed']['value']):.1%}",
         "own labels right": f"{np.mean(labels):.0%}" if labels and None not in labels else "",
@@ -86,13 +113,15 @@ def figures(runs):
 def target(runs, rival, most, slack):
     ratio = runs.drawn("pairwise") / rival.drawn("pairwise")
     gain = runs.drawn("accuracy") - rival.drawn("accuracy")
+    meets = (ratio <= most) & (gain >= -slack)
     sound = not any(line["collapse"] for line in runs.lines)
     return {
         "run": runs.name,
         "against": rival.name,
         "ratio of disagreement": shown(ratio, 1, ".2f"),
         "change in accuracy, points": shown(gain, style="+.1f"),
-        "target": "met" if sound and ratio[0] <= most and gain[0] >= -slack else "missed",
+        "target": "met" if sound and meets[0] else "missed",
+        "resamples that meet it": f"{meets[1:].mean():.0%}",
     }
 
 
