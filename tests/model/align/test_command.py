@@ -30,7 +30,8 @@ def align(file, base, out, *flags):
     return CliRunner().invoke(app, ["align", str(file), "--model", base, "--out", str(out), *flags])
 
 
-FLAGS = ("--steps", "40", "--learning-rate", "0.02")
+# Large batches and small steps, so that the outcome does not turn on a CPU's rounding.
+FLAGS = ("--steps", "50", "--learning-rate", "0.007", "--batch-items", "12")
 
 
 @pytest.fixture(scope="module")
