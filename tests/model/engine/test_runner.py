@@ -59,6 +59,16 @@ def test_batching_and_shared_openings_change_no_result(family, settings):
             each.add(token)
 
 
+def test_a_model_that_borrowed_the_fast_product_gives_the_same_and_can_still_be_trained():
+    model, ids = tiny("qwen2"), torch.tensor([[3, 4, 5]])
+    with torch.no_grad(), onednn.borrowed(model):
+        fast = model(ids).logits
+    plain = model(ids).logits
+    torch.testing.assert_close(fast, plain, atol=1e-4, rtol=0)
+    plain.sum().backward()
+    assert all(weight.grad is not None for weight in model.parameters())
+
+
 def test_a_prompt_seen_before_is_not_read_again():
     model, read = tiny("llama"), []
     model.get_input_embeddings().register_forward_pre_hook(

@@ -17,7 +17,9 @@ from samesay.formats import CANONICAL, FORMATS
 from samesay.formats.names import template_name
 from samesay_server.model.align.files import drafted
 from samesay_server.model.decoding import Call, calls_of, decode, reader_of
-from samesay_server.model.engine.batch import Batch, Row, can_batch
+from samesay_server.model.engine import onednn
+from samesay_server.model.engine.batch import Batch, can_batch
+from samesay_server.model.openings import Openings
 from samesay_server.model.prompts import Item
 
 # Given a stage's name and how many of how many steps are done, yields what to call after each.
@@ -85,12 +87,13 @@ class Asker:
     ) -> list[Asked]:
         asked: list[Asked] = []
         total = sum(len(self._calls(item, formats, chances)) for item in items)
-        with self.progress(stage, 0, total) as advance:
+        openings = Openings(self.model)
+        with self.progress(stage, 0, total) as advance, onednn.borrowed(self.model):
             for start in range(0, len(items), _ITEMS_AT_ONCE):
                 some = items[start : start + _ITEMS_AT_ONCE]
                 calls = [self._calls(item, formats, chances) for item in some]
                 for group in self._groups([call for each in calls for call in each.values()]):
-                    decode(Batch(self.model, [Row(call.prompt, [], 0) for call in group]), group)
+                    decode(Batch(self.model, openings.rows([call.prompt for call in group])), group)
                     for _ in group:
                         advance()
                 asked += map(_read, some, calls)

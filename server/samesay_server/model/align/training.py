@@ -85,9 +85,10 @@ def _lora(model: PreTrainedModel, settings: Settings) -> LoraConfig:
 
 @contextmanager
 def _fast_products(device: torch.device) -> Iterator[None]:
-    """TF32 for training alone: in a measurement its rounding could pass for a flip."""
+    """TF32, or a CPU's bfloat16, for training alone: such rounding could pass for a flip."""
     precision = torch.get_float32_matmul_precision()
-    torch.set_float32_matmul_precision("high" if device.type == "cuda" else precision)
+    faster = {"cuda": "high", "cpu": "medium"}
+    torch.set_float32_matmul_precision(faster.get(device.type, precision))
     try:
         yield
     finally:

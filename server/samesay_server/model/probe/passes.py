@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from inspect import signature
-from itertools import takewhile
 from typing import Any
 
 import torch
@@ -11,8 +10,9 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from samesay.errors import SamesayError
-from samesay_server.model.engine.batch import Batch, Past, Row, Unbatched, can_batch
+from samesay_server.model.engine.batch import Batch, Unbatched, can_batch
 from samesay_server.model.engine.generation import Prompt
+from samesay_server.model.openings import Openings
 
 
 class Passes:
@@ -21,25 +21,15 @@ class Passes:
         self._layers = _layers_of(model)
         takes = signature(model.forward).parameters.keys()
         self._batches = bool(takes & {"cache", "past_key_values"}) and can_batch(model)
-        self._opening: Prompt = ()
-        self._past: Past = []
+        self._openings = Openings(model)
 
     def start(self, prompts: Sequence[Prompt]) -> tuple[Batch | Unbatched, Tensor]:
         """The batch, ready for its first reply token, and the states: (prompts, layers, width)."""
-        rows = self._rows(prompts) if self._batches else None
+        rows = self._openings.rows(prompts) if self._batches else None
         with self._watching() as outputs:
             batch = Batch(self._model, rows) if rows else Unbatched(self._model, prompts)
         states = torch.stack([torch.cat(layer) for layer in outputs], dim=1)
         return batch, states.float().cpu()
-
-    def _rows(self, prompts: Sequence[Prompt]) -> list[Row]:
-        """What the prompts open with is read once, and is often what the last ones opened with."""
-        columns = zip(*(prompt[:-1] for prompt in prompts), strict=False)
-        opening = tuple(ids[0] for ids in takewhile(lambda ids: len(set(ids)) == 1, columns))
-        if opening != self._opening[: len(opening)]:
-            self._past = Batch(self._model, [Row(opening, [], 0)]).pasts()[0]
-            self._opening = opening
-        return [Row(prompt, self._past, len(opening)) for prompt in prompts]
 
     @contextmanager
     def _watching(self) -> Iterator[list[list[Tensor]]]:
