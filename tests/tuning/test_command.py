@@ -89,6 +89,23 @@ def test_recorded_answers_name_no_model_unless_told(recorded, tmp_path):
     assert yaml.safe_load(out.read_text())["tuned"]["format_version"] == 1
 
 
+def test_tuning_again_keeps_what_was_added_to_the_file(recorded, tmp_path):
+    out = tmp_path / "gate.yml"
+    samesay("tune", recorded, "--out", out, "--model", "m")
+    text = out.read_text().replace("models: [m]", "models: [m, prod]").replace("flag", "vote")
+    out.write_text(text.replace("# audit_budget", "audit_budget") + "labels: [Review]\n")
+    before = load_settings(out).tuned.policy("m")
+    samesay("tune", recorded, "--out", out, "--model", "m", "--budget", 2)
+    settings = load_settings(out)
+    assert (settings.mode, settings.audit_budget, settings.labels) == ("vote", 0.05, ("Review",))
+    assert settings.tuned.policy("prod").promise < before.promise
+
+    out.write_text(text + "upstream: [")
+    with pytest.raises(SamesayError, match="is damaged"):
+        samesay("tune", recorded, "--out", out)
+    assert out.read_text() == text + "upstream: ["
+
+
 @pytest.mark.parametrize(
     ("arguments", "problem"),
     [

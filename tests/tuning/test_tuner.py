@@ -22,6 +22,24 @@ def warned(tuning, **goal):
     return " ".join(summary.warnings(tuning, Goal(**goal or {"catch": 0.9})))
 
 
+def test_audits_keep_the_format_that_the_latest_were_served_in():
+    def served(sample, number):
+        return [replace(item, served=number) for item in sample]
+
+    sample = served(items(25), 2) + items(35, start=25) + served(items(5, template="rare"), 2)
+    tuning = tuned(sample)
+    assert tuning.policy.gate(["quiz"]).rules.canonical == 2
+    assert "quiz keeps format 2" in warned(tuning)
+    assert "rare is now sent in format 2" in warned(tuning)
+    assert tuned(sample[15:]).policy.gate(["quiz"]).rules.canonical == 4
+
+
+def test_a_policy_that_costs_more_than_the_plain_gate_says_so(tuning):
+    assert "catches as many" not in warned(tuning)
+    cheaper = tuning.main.chosen._replace(calls=1.1)
+    assert "catches as many, at 1.10 calls" in warned(replace(tuning, plain=[cheaper]))
+
+
 def test_planted_shifts_are_found(tuning):
     shifts = tuning.policy.templates["quiz"].offsets.shifts
     assert shifts[3]["B"] - shifts[3]["A"] == pytest.approx(1, abs=0.1)
@@ -120,7 +138,7 @@ def test_each_model_and_template_gets_its_own():
     reversed_ = partial(scored, shifts={2: {"A": 2}})
     sample = items(40, partial(scored, shifts={3: {"B": 2}})) + items(9, template="rare")
     sample += items(40, reversed_, template="other quiz")
-    sample = Sample("run", sample + items(40, blind, model="n"), 0, Profile())
+    sample = Sample("run", sample + items(40, blind, model="n"), 0, Profile(), True)
     first, second = tune_models(sample, Goal(catch=0.9), (), None, keep_format=False)
     assert (first.policy.models, second.policy.models) == (("m",), ("n",))
     leaders = {name: rules.order[0] for name, rules in first.policy.templates.items()}

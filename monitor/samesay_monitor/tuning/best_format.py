@@ -1,7 +1,7 @@
 """Finds a template's most accurate format, and asks other items to confirm it."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,6 +10,7 @@ from samesay_monitor.tuning.items import Item
 
 SEARCH_REPLIES = 2000
 SIGNIFICANCE = 0.05
+_LATEST = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +56,23 @@ def best_format(items: Sequence[Item], budget: int = SEARCH_REPLIES) -> Finding 
     [best], rest = formats, graded[used:]
     changes = Counter(_is_right(item, best) - _is_right(item, CANONICAL) for item in rest)
     return Finding(best, searched, len(rest), changes[1], changes[-1])
+
+
+def served_formats(items: Sequence[Item]) -> dict[str, int]:
+    """The templates whose latest audits were all sent in one other format. The newest come first.
+
+    Audits have no gold, so a format that an earlier search found could not be found again.
+    """
+    templates = defaultdict[str, list[Item]](list)
+    for item in items:
+        templates[item.template].append(item)
+    served = {}
+    for name, own in templates.items():
+        number, *others = {item.served for item in own[:_LATEST]}
+        is_known = number in FORMATS and all(number in item.readings for item in own)
+        if is_known and not others and number != CANONICAL:
+            served[name] = number
+    return served
 
 
 def _is_right(item: Item, number: int) -> bool:

@@ -1,45 +1,65 @@
 """The file that `samesay tune` writes: a config for `samesay serve`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import yaml
 
 from samesay.errors import SamesayError
-from samesay.profile import Profile
 from samesay.tuned import FORMAT_VERSION, Policy, Tuned
+from samesay_monitor.tuning.sources import SHAPING_KEYS, Sample
 
 _NO_MODEL = "default"  # as the store names the model of a request that had none
 _MARK = "# Written by `samesay tune`."
 _HEAD = f"""\
 {_MARK} Serve it with `samesay serve --config THIS_FILE`, or give your own
 # config the key `tuned: THIS_FILE` and the other keys below.
+"""
+_AUDITS = """\
 # To see whether it keeps its promise, add audits. These cost 0.05 more calls a request:
 # audit_budget: 0.05
 """
 
 
-def check_replaceable(path: Path) -> None:
-    """A user's own config, named by mistake, must not be lost."""
-    if path.is_file():
-        with path.open("rb") as file:
-            if file.read(len(_MARK)) not in (b"", _MARK.encode()):
-                raise SamesayError(f"{path} is not a tuned file, so it stays. Name another.")
+def earlier_keys(path: Path) -> dict[str, Any]:
+    """Of the file to be replaced. A user's own config, named by mistake, must not be lost."""
+    if not path.is_file() or not (content := path.read_bytes()):
+        return {}
+    if not content.startswith(_MARK.encode()):
+        raise SamesayError(f"{path} is not a tuned file, so it stays. Name another.")
+    try:
+        keys = dict(yaml.safe_load(content))
+        return keys | {"tuned": Tuned.model_validate(keys.get("tuned"))}
+    except (yaml.YAMLError, TypeError, ValueError):
+        raise SamesayError(
+            f"{path} is damaged, so the settings in it cannot be kept. Delete it, or name another."
+        ) from None
 
 
-def config_text(profile: Profile, policies: Sequence[Policy]) -> str:
-    keys = {"mode": "flag", **profile.model_dump(mode="json", exclude_defaults=True)}
+def config_text(sample: Sample, policies: Sequence[Policy], earlier: Mapping[str, Any]) -> str:
+    """What was added to the earlier file stays, unless the data says otherwise."""
+    outdated = {"tuned", *(SHAPING_KEYS if sample.is_shaped else ["formats"])}
+    keys = {"mode": "flag"} | {key: earlier[key] for key in earlier if key not in outdated}
+    keys |= sample.profile.model_dump(mode="json", exclude_defaults=True)
     # So that a request with no model meets the policy, and the right local model starts.
     first, *others = (name for policy in policies for name in policy.models)
     if not others and first != _NO_MODEL and not set(first) & set("*?["):
         keys["model"] = first
-    tuned = Tuned(format_version=FORMAT_VERSION, policies=tuple(policies)).model_dump(
-        exclude_none=True
-    )
-    return _HEAD + yaml.safe_dump(
+    named = tuple(_with_earlier_names(policy, earlier.get("tuned")) for policy in policies)
+    tuned = Tuned(format_version=FORMAT_VERSION, policies=named).model_dump(exclude_none=True)
+    head = _HEAD if "audit_budget" in keys else _HEAD + _AUDITS
+    return head + yaml.safe_dump(
         keys | {"tuned": tuned},
         sort_keys=False,
         default_flow_style=None,
         allow_unicode=True,
         width=100,
     )
+
+
+def _with_earlier_names(policy: Policy, earlier: Tuned | None) -> Policy:
+    for old in earlier.policies if earlier else ():
+        if set(policy.models) <= set(old.models):
+            return policy.model_copy(update={"models": old.models})
+    return policy

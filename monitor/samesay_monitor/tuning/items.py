@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from samesay.answers import Reading
 from samesay.checks.evidence import Ask, Outcome
+from samesay.formats import CANONICAL
 
 
 def disagree(readings: Iterable[Reading]) -> bool:
@@ -19,6 +20,7 @@ class Item:
     readings: Mapping[int, Reading]  # formats that write the same prompt share one object
     inconsistent: bool
     gold: str | None = None
+    served: int = CANONICAL  # the format of an audit's primary
 
     def outcome(self, number: int) -> Outcome:
         return Outcome(Ask(number), self.readings[number])

@@ -26,7 +26,7 @@ _MAX_AUDITS = 50_000
 _MAX_NAMES = 100
 _SQLITE = b"SQLite format 3\0"
 # The keys that decide what a format writes and how a reply is read.
-_SHAPING_KEYS = frozenset({"formats", "labels", "vary", "answer"})
+SHAPING_KEYS = frozenset({"formats", "labels", "vary", "answer"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +35,7 @@ class Sample:
     items: list[Item]
     left_out: int
     profile: Profile  # the defaults, but for the shaping keys
+    is_shaped: bool  # only a run records all of those keys; other data shows just `formats`
 
 
 def read_sample(place: str) -> Sample:
@@ -42,13 +43,13 @@ def read_sample(place: str) -> Sample:
     if "://" in place or _is_sqlite(path):
         store = Store(place, create=False)
         try:
-            return _sample(store.name, _audited(store), Profile())
+            return _sample(store.name, _audited(store), None)
         finally:
             store.close()
     if path.is_dir():
         return _sample(place, run_items(path), read_manifest(path).profile)
     recorded = (_item(trial, ANY, ANY, trial) for trial in read_recorded(path).trials())
-    return _sample(place, recorded, Profile())
+    return _sample(place, recorded, None)
 
 
 def _is_sqlite(path: Path) -> bool:
@@ -61,7 +62,7 @@ def _is_sqlite(path: Path) -> bool:
         return False
 
 
-def _sample(name: str, found: Iterable[Item | None], profile: Profile) -> Sample:
+def _sample(name: str, found: Iterable[Item | None], profile: Profile | None) -> Sample:
     items, counts = [], Counter[tuple[str, str] | None]()
     for item in found:
         group = (item.model, item.template) if item else None
@@ -73,9 +74,9 @@ def _sample(name: str, found: Iterable[Item | None], profile: Profile) -> Sample
             f"{name} holds nothing to tune on. That takes requests that were answered in every "
             "format: a finished replay, or a store with audits (serve with --mode watch)."
         )
-    keys = {key: getattr(profile, key) for key in _SHAPING_KEYS}
+    keys = {key: getattr(profile, key) for key in SHAPING_KEYS} if profile else {}
     keys["formats"] = set_of({number for item in items for number in item.readings})
-    return Sample(name, items, counts.total() - len(items), Profile(**keys))
+    return Sample(name, items, counts.total() - len(items), Profile(**keys), profile is not None)
 
 
 def run_items(folder: Path) -> Iterator[Item | None]:
@@ -115,5 +116,6 @@ def _audited(store: Store) -> Iterator[Item | None]:
         # More formats find more flips, so the sets are not mixed.
         latest_set = latest_set or set_of(readings)
         usable = CANONICAL in readings and model != OTHER and set_of(readings) == latest_set
-        item = Item(check_id, model, template, readings, disagree(readings.values()))
+        flipped, served = disagree(readings.values()), next(iter(readings), CANONICAL)
+        item = Item(check_id, model, template, readings, flipped, served=served)
         yield item if usable else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from samesay.formats import CANONICAL
 from samesay.tuned import ANY, Gate
 from samesay_monitor.report.tables import Table, count, percent
 from samesay_monitor.tuning.best_format import Finding
@@ -35,6 +36,20 @@ def warnings(tuning: Tuning, goal: Goal) -> Iterator[str]:
         yield f"{problem} The policy {remedy}, and promises only {percent(policy.promise)}."
     elif not flips:
         yield "Too little data for a bound: no item is inconsistent."
+    plain = last_point(point for point in tuning.plain if point.calls < tuning.main.chosen.calls)
+    if flips and plain.caught >= caught > 0:
+        yield (
+            f"On this data a plain confidence gate catches as many, at {plain.calls:.2f} calls a "
+            "request. Tune on more items before you serve this file."
+        )
+    for name, number in tuning.served.items():
+        if name in policy.templates:
+            yield f"{name} keeps format {number}, in which its latest audits were sent."
+        else:
+            yield (
+                f"{name} is now sent in format {number}, and has too few audits for rules of its "
+                f"own. This file sends it in format {CANONICAL}."
+            )
     if goal.calls is not None and tuning.main.chosen.calls == 1 and tuning.main.points:
         yield (
             "This policy checks nothing: the cheapest that does takes "
@@ -50,6 +65,11 @@ def tables(tuning: Tuning) -> list[Table]:
 
 def conclusion(tuning: Tuning) -> str:
     chosen = tuning.main.chosen
+    if not tuning.main.flips:
+        return (
+            f"The policy takes {chosen.calls:.2f} calls a request, and promises nothing. "
+            "With no flip to learn from, serve this model without it."
+        )
     return (
         f"The policy takes {chosen.calls:.2f} calls a request, controls aside, and caught "
         f"{chosen.caught:,} of {count(tuning.main.flips, 'held-out flip')}. With {CONFIDENCE:.0%} "

@@ -13,7 +13,7 @@ from samesay.formats import CANONICAL
 from samesay.profile import Profile
 from samesay.tuned import Fallback, Policy, Rules
 from samesay_monitor.templates import OTHER
-from samesay_monitor.tuning.best_format import Finding, best_format
+from samesay_monitor.tuning.best_format import Finding, best_format, served_formats
 from samesay_monitor.tuning.bound import least_share, supports
 from samesay_monitor.tuning.items import Item
 from samesay_monitor.tuning.rules import LEAST_ITEMS, fit_rules
@@ -68,6 +68,7 @@ class Tuning:
     plain: list[Point]  # the confidence gate, on the items of `main`
     traces: Mapping[str, list[Trace]]  # by template
     findings: Mapping[str, Finding]
+    served: Mapping[str, int]  # by template, where that was not the canonical format
 
 
 def tune_models(
@@ -91,12 +92,14 @@ def tune_models(
 def tune_model(
     items: Sequence[Item], profile: Profile, goal: Goal, names: Sequence[str], *, keep_format: bool
 ) -> Tuning:
+    served = served_formats(items)
     items = sorted(items, key=_lot)
     templates = _common_templates(items)
     searched = {} if keep_format else {name: best_format(own) for name, own in templates.items()}
     findings = {name: finding for name, finding in searched.items() if finding}
     # A flip is a change from the primary's answer, so all the rest is fitted after this.
-    primaries = {name: finding.format for name, finding in findings.items() if finding.confirmed}
+    primaries = {name: number for name, number in served.items() if name in templates}
+    primaries |= {name: finding.format for name, finding in findings.items() if finding.confirmed}
     rules, traces = {}, {}
     for name, own in templates.items():
         rules[name], traces[name] = _cross_fit(own, primaries.get(name, CANONICAL), profile, True)
@@ -114,7 +117,7 @@ def tune_model(
         plain_trace(profile, item, primaries.get(item.template, CANONICAL))
         for item in (chain(*templates.values()) if templates else items)
     ]
-    return Tuning(policy, main, fallback, curve(plain), traces, findings)
+    return Tuning(policy, main, fallback, curve(plain), traces, findings, served)
 
 
 def choose(points: Sequence[Point], flips: int, goal: Goal) -> Point:

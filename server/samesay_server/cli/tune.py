@@ -70,7 +70,7 @@ def tune(
     """Learn which requests to check and which formats to ask, for `serve --config`."""
     # Imported late: numpy, matplotlib and the database's libraries would slow every command.
     from samesay_monitor.tuning import summary
-    from samesay_monitor.tuning.config_file import check_replaceable, config_text
+    from samesay_monitor.tuning.config_file import config_text, earlier_keys
     from samesay_monitor.tuning.plot import SUFFIXES, save_plot
     from samesay_monitor.tuning.sources import MAX_ITEMS, read_sample
     from samesay_monitor.tuning.tuner import Goal, tune_models
@@ -84,11 +84,11 @@ def tune(
     refuse_to_overwrite([Path(source)], [out, plot])
     goal = Goal(calls=budget) if budget else Goal(catch=catch or DEFAULT_CATCH)
     with writing():
-        check_replaceable(out)
+        earlier = earlier_keys(out)
     sample = read_sample(source)
     tunings = tune_models(sample, goal, model or (), template, keep_format=keep_format)
     with writing():
-        text = config_text(sample.profile, [tuning.policy for tuning in tunings])
+        text = config_text(sample, [tuning.policy for tuning in tunings], earlier)
         out.write_text(text, encoding="utf-8")
         if plot:
             save_plot(tunings, plot)
@@ -100,4 +100,6 @@ def tune(
     if sample.left_out:
         reasons = f"they lack replies, or come after a template's first {MAX_ITEMS:,}"
         output.print(f"Left out {sample.left_out:,} of the items: {reasons}.")
+    if not sample.is_shaped:
+        output.print("If the data was made with `labels`, `vary` or `answer`, serve with the same.")
     output.print(printable(f"Wrote {out}" + (f" and {plot}." if plot else ".")), soft_wrap=True)
