@@ -104,6 +104,11 @@ def test_a_missing_field_is_unparsed_and_null_is_a_value():
     assert answers(*texts) == ['{"a":"1","b":"2"}', None, None, '{"a":"1","b":null}']
 
 
+def test_a_missing_field_does_not_hide_a_changed_one():
+    texts = ('{"a": 1, "b": 2}', '{"a": 3}', '{"a": 3, "c', '{"c": 3}')
+    assert answers(*texts) == ['{"a":"1","b":"2"}', '{"a":"3","b":null}', None, None]
+
+
 def test_an_explanation_is_reasoning_only_before_the_answer():
     before, after = Reply('{"why": "Hm", "answer": 1}'), Reply('{"answer": 1, "why": "Hm"}')
     reader = detect(AnswerRule(), before)

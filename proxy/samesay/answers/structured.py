@@ -46,6 +46,10 @@ class Shape:
                 values[path] = self.counted.normal(path, self.first[path])
         return values
 
+    def differs(self, fields: Mapping[Path, Node]) -> bool:
+        first = self.values(self.first)
+        return any(value != first.get(path) for path, value in self.values(fields).items())
+
     def parts(self, fields: Mapping[Path, Node], shift: int = 0) -> list[Part]:
         return [
             value_part(leaf, self.counted.closed.get(path, ()), shift)
@@ -86,7 +90,7 @@ class ObjectReader(Reader):
         return measure(reply, text, answer, parts, reasoned)
 
     def _fields(self, root: Node) -> dict[Path, Node] | None:
-        flat, fields = flatten(root), {}
+        flat, fields, lacking = flatten(root), {}, []
         parents = {path[:size] for path in flat for size in range(len(path))}
         for path in self.paths:
             if path in flat:
@@ -98,7 +102,12 @@ class ObjectReader(Reader):
             elif not root.cut and (self._schema or _under_null(path, flat)):
                 fields[path] = _NULL
             else:
+                lacking.append(path)
+        if lacking:
+            # A key may only have been renamed, so it takes a changed value to show a flip.
+            if root.cut or not self._shape.differs(fields):
                 return None
+            fields |= dict.fromkeys(lacking, _NULL)
         related = any(node is not _NULL for node in fields.values())
         return fields if related or any(_under_null(path, flat) for path in self.paths) else None
 
