@@ -55,6 +55,13 @@ def test_every_value_of_an_element_meets_every_value_of_each_other():
         assert set(zip(one, other, strict=True)) == set(product(one, other))
 
 
+def test_an_instruction_under_a_list_is_not_put_inside_its_tags():
+    prompt = "Ticket: It broke\nOptions:\nA. billing\nB. bug\nReply with the letter only."
+    tagged = samesay.variants(prompt, formats="wide")[15]
+    assert "<ticket>It broke</ticket>" in tagged
+    assert "<options>" not in tagged
+
+
 def test_the_studys_formats_keep_their_numbers():
     wide = samesay.variants(QUIZ, formats="wide")
     assert (wide[:8], len(set(wide))) == (samesay.variants(QUIZ), 16)

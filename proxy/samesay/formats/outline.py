@@ -214,6 +214,8 @@ def _claim_field(row: Row, below: Sequence[Row], cue: Row | None) -> None:
     # Where more paragraphs follow, only a list shows that the value is over.
     is_whole = last.kind in (Kind.ITEM, Kind.OPTION) or not any(r.text for r in below[len(rest) :])
     is_prose = all(line.kind in (Kind.SENTENCE, Kind.ITEM, Kind.OPTION) for line in rest)
+    # A sentence under a list more often instructs than belongs to it.
+    is_whole &= last.kind is not Kind.SENTENCE or all(line.kind is last.kind for line in rest)
     is_open = last is cue or last.ends_quoted or "://" in last.text.rpartition(" ")[2]
     if is_whole and is_prose and not is_open and row.field and (rest or row.field.has_value):
         row.value_end = last.end
