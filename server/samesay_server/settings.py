@@ -27,6 +27,7 @@ from yarl import URL
 
 from samesay.errors import SamesayError, explain
 from samesay.profile import MOST_CALLS, Profile
+from samesay.tuned import Tuned
 from samesay.upstream.client import MEBIBYTE
 from samesay_monitor.store.retention import Retention
 
@@ -293,6 +294,10 @@ def _with_tuned_files(keys: dict[str, Any], folder: Path) -> dict[str, Any]:
             holder["tuned"] = _read_config(path).get("tuned")
             if not isinstance(holder["tuned"], dict):
                 raise SamesayError(f"{path} is not a file that `samesay tune` wrote.")
+            try:
+                Tuned.model_validate(holder["tuned"])
+            except ValidationError as error:
+                raise SamesayError(f"Bad setting in {path}: {explain(error)}") from None
     return keys
 
 

@@ -116,6 +116,15 @@ def test_a_failed_escalation_leaves_the_primary(rig, script, mode):
     assert verdict["reason"] == "upstream_error"
 
 
+def test_the_log_names_a_stronger_model_that_the_upstream_refuses(rig, caplog):
+    unknown = always({"error": {"message": "no such model"}}, 404)
+    rig.upstream.script = by_model(m=FakeModel({4: "B"}, default="C"), big=unknown)
+    with caplog.at_level("INFO", "samesay"):
+        rig.proxy.verdict(chat(), profile="escalate", mode="flag")
+        assert eventually(lambda: any("refusals" in str(vars(one)) for one in caplog.records))
+    assert caplog.records[-1].fields["refusals"] == {"big": 404}
+
+
 def test_a_late_escalation_leaves_the_primary(rig):
     rig.upstream.script = by_model(big=hang)
     for deadline in (0.2, 2, 20):  # a slow machine needs longer to reach the flip

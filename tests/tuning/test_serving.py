@@ -8,6 +8,7 @@ import yaml
 
 from samesay.errors import SamesayError
 from samesay_monitor.tuning.sources import read_sample
+from samesay_server.advice import idle_settings
 from samesay_server.settings import Settings, load_settings
 from tests.dashboard.made import text_of
 from tests.support.model import PROMPT, FakeModel, chat, format_of, token
@@ -138,6 +139,24 @@ def test_stored_audits_can_be_tuned_on_and_hold_no_free_text(start_proxy, upstre
     assert quiz.readings[3].alternatives == pytest.approx({"B": 0.5, "C": 0.25})
     assert sorted(named.readings[4].alternatives) == ["(withheld 1)", "(withheld 2)"]
     assert named.readings[4].confidence == pytest.approx(math.exp(-0.5))
+
+
+def test_a_stored_audit_says_in_which_format_it_was_served(start_proxy, tmp_path):
+    store, own = str(tmp_path / "samesay.db"), {"quiz": {"canonical": 7, "order": [4, 2]}}
+    proxy = start_proxy(mode="flag", tuned=tuned(templates=own), audit_budget=9, store=store)
+    proxy.post(chat(), template="quiz")
+    assert eventually(lambda: proxy.metric("samesay_store_verdicts_total", result="written") == 1)
+    assert [item.served for item in read_sample(store).items] == [7]
+
+
+def test_settings_that_do_nothing_are_named():
+    profiles = {"used": {"mode": "flag", "formats": "study"}, "essay": {"answer": {"kind": "text"}}}
+    settings = Settings(on_inconsistent="reject", formats="wide", tuned=tuned(), profiles=profiles)
+    acting, gate, essay = idle_settings(settings)
+    assert "the mode is score" in acting
+    assert "`formats: study`" in gate
+    assert essay.startswith("In the profile essay: ")
+    assert idle_settings(Settings(mode="flag", on_inconsistent="reject", tuned=tuned())) == []
 
 
 def test_a_config_names_a_tuned_file_beside_it(tmp_path):

@@ -65,6 +65,7 @@ class Ledger:
     audit: Audit | Reason | None = None  # a reason if it was picked and does not count
     listed_answers: set[str] = field(default_factory=set)  # those that are not free text
     transcript: Json | None = None  # only with `capture`
+    refusals: dict[str, int] = field(default_factory=dict)  # the status, by second model
     shed: bool = False
     faults: int = 0
     working: Stopwatch = field(default_factory=Stopwatch)  # our own work, no waiting
@@ -82,6 +83,8 @@ class Ledger:
         }
         if self.conclusion and self.conclusion.action:
             fields["action"] = self.conclusion.action
+        if self.refusals:
+            fields["refusals"] = self.refusals
         return fields
 
     def open_call(self, *, extra: bool) -> Call:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from samesay.errors import HttpError
-from samesay.relay.caller import Caller, Order, Received
+from samesay.relay.caller import Caller, Order, Received, Refusal
 from samesay.relay.ledger import Ledger
 from samesay.upstream.client import Target, Upstream
 from samesay.wire.dialect import Dialect
@@ -30,6 +30,7 @@ class SecondModel:
     ) -> None:
         model, upstream, target, self.elsewhere = destination
         self.name = model
+        self._ledger = ledger
         self._caller = Caller(upstream, target, dialect, {"model": model}, ledger)
         self._caller.max_calls = max_calls
 
@@ -44,4 +45,7 @@ class SecondModel:
             received = await self._caller.call(named)
         except HttpError:
             return None
-        return received if isinstance(received, Received) and received.body.complete else None
+        if isinstance(received, Refusal):
+            self._ledger.refusals[self.name] = received.status
+            return None
+        return received if received.body.complete else None

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from samesay.errors import SamesayError
+from samesay_server.advice import idle_settings
 from samesay_server.cli.common import (
     ConfigOption,
     FormatsOption,
@@ -72,6 +73,8 @@ def serve(
     )
     for name in unknown_variables():
         print(f"samesay: {name} is not a setting, and is ignored.", file=sys.stderr)
+    for problem in idle_settings(settings):
+        print(f"samesay: {problem}", file=sys.stderr)
     # These refuse an unsafe or impossible set-up before anything slow starts.
     if adapter and (settings.upstream or settings.upstreams):
         raise SamesayError("--adapter is for a local model. An upstream has to load its own.")

@@ -1,0 +1,33 @@
+"""Settings that are valid and do nothing. They only earn a warning: a request may set more."""
+
+from collections.abc import Iterator
+
+from samesay.formats import set_of
+from samesay.profile import Profile
+from samesay_server.settings import Settings
+
+
+def idle_settings(settings: Settings) -> list[str]:
+    general = list(_idle(settings.profile()))
+    return general + [
+        f"In the profile {name}: {problem}"
+        for name in settings.profiles
+        for problem in _idle(settings.profile(name))
+        if problem not in general
+    ]
+
+
+def _idle(profile: Profile) -> Iterator[str]:
+    if profile.on_inconsistent != "keep" and not profile.checks:
+        yield f"on_inconsistent acts only in flag and vote, and the mode is {profile.mode}."
+    if profile.escalate_to and profile.on_inconsistent != "escalate":
+        yield "escalate_to is asked only with `on_inconsistent: escalate`."
+    if profile.answer.kind == "text" and not profile.judge:
+        yield "Answers of the kind text are compared only by a judge, and none is named."
+    tuned_on = (
+        {set_of(policy.fallback.order) for policy in profile.tuned.policies}
+        if profile.tuned
+        else set()
+    )
+    if tuned_on and profile.formats not in tuned_on:
+        yield f"The tuned gate applies only with `formats: {tuned_on.pop()}`."
