@@ -1,4 +1,4 @@
-"""Keeps a report's files from replacing what the report was made from."""
+"""Checks that a report's files have a place, and replace nothing that it was made from."""
 
 from collections.abc import Sequence
 from os.path import realpath
@@ -15,6 +15,11 @@ def check_outputs(inputs: Sequence[Path], outputs: Sequence[Path]) -> None:
     for place, out in enumerate(outputs):
         if victim := _victim(out, inputs, outputs[:place]):
             raise SamesayError(f"Writing to {out} would overwrite {victim}. Name another file.")
+        # Found now, since the work that comes before the writing can take hours.
+        if out.is_dir():
+            raise SamesayError(f"Cannot write {out}: it is a folder.")
+        if not out.parent.is_dir():
+            raise SamesayError(f"Cannot write {out}: there is no folder {out.parent}.")
 
 
 def _victim(out: Path, inputs: Sequence[Path], others: Sequence[Path]) -> str | None:

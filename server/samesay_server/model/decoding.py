@@ -1,5 +1,6 @@
 """Greedy replies to an item's formats, each decoded only until its answer is settled."""
 
+import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -14,6 +15,7 @@ from samesay_server.model.prompts import Item
 
 # Short of one of these, "A" may yet become "A or B".
 _PAUSE = re.compile(r'[.!。}\n][\s"*]*\Z')
+_BRACKET = re.compile(r"[{\[]")
 
 
 class Call:
@@ -43,7 +45,7 @@ class Call:
         return not (self._generation.done or self._is_settled())
 
     def _is_settled(self) -> bool:
-        if not _PAUSE.search(self.reply.text):
+        if not _PAUSE.search(self.reply.text) or _has_open_json(self.reply.text):
             return False
         reading = self._item.reader(self.reply).read(replace(self.reply, tokens=()))
         return reading.answer is not None and not reading.after_reasoning
@@ -80,6 +82,17 @@ def decode(batch: Batch | Unbatched, calls: Sequence[Call]) -> None:
 def reader_of(item: Item, calls: Mapping[int, Call]) -> Reader:
     """As in the proxy, the reply to the canonical prompt settles how all are read."""
     return item.reader(next((call.reply for call in calls.values() if call.reply.text), Reply()))
+
+
+def _has_open_json(text: str) -> bool:
+    """Its first value may pass for the answer, though the fields that count are yet to come."""
+    if not (bracket := _BRACKET.search(text)):
+        return False
+    try:
+        json.JSONDecoder().raw_decode(text, bracket.start())
+    except (ValueError, RecursionError):
+        return True
+    return False
 
 
 def _entry(token: Token) -> Json:

@@ -23,7 +23,7 @@ from samesay_server.model.engine.vocabulary import Vocabulary
 # A prompt must leave this many tokens of the context for its answer.
 ANSWER_ROOM = 24
 
-NO_FIELDS = "with no field to vary"
+NO_FIELDS = "with no `Label: text` field to vary"
 TOO_LONG = "too long for the model"
 NOT_TEXT = "that the model cannot take (tools, images, or turns that its template refuses)"
 SIDE_EFFECTS = "with side effects"

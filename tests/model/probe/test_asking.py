@@ -94,6 +94,24 @@ def test_a_reply_is_decoded_until_its_answer_is_settled(tmp_path, script, answer
     assert reading.confidence == (answer and pytest.approx(1, abs=1e-4))
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{\n  "type": "review",\n  "sentiment": "good"\n}',
+        '{"sentiment": "good", "why": "It is fun. It is short :}", "stars": 4}',
+    ],
+)
+def test_json_is_decoded_until_it_closes(tmp_path, text):
+    tokenizer = byte_tokenizer()
+    path = write(tmp_path, [{"model": "m", "prompt": "Review: fine\nAnswer:"}])
+    (item,) = Prompts(path, Vocabulary(tiny_model(), tokenizer))
+    call = calls_of(item, [], 128, 0)[4]
+    for id in tokenizer.encode(text + " That is all.", add_special_tokens=False):
+        if not call.add([id], [0.0]):
+            break
+    assert call.reply.text.startswith(text)
+
+
 def test_batching_items_changes_no_observation(tmp_path):
     model = answering_model()
     path = write(tmp_path, reviews("fine", "a long and dull film", "so so"))
@@ -118,7 +136,10 @@ def test_the_command_probes_a_base_model_in_a_folder(tmp_path):
         (2, True),
     ]
     assert findings["items"] == 2
-    assert findings["left_out"] == {"that repeat an earlier prompt": 1, "with no field to vary": 1}
+    assert findings["left_out"] == {
+        "that repeat an earlier prompt": 1,
+        "with no `Label: text` field to vary": 1,
+    }
 
     lora = LoraConfig(target_modules=["v_proj"], layers_to_transform=[1], init_lora_weights=False)
     get_peft_model(tiny_model(), lora).save_pretrained(tmp_path / "adapter")
@@ -132,3 +153,10 @@ def test_the_command_probes_a_base_model_in_a_folder(tmp_path):
     assert "Projection of the formats" in (tmp_path / "probe.html").read_text()
     with pytest.raises(SamesayError, match="would overwrite the input"):
         CliRunner().invoke(app, [*command, "--html", str(path)], catch_exceptions=False)
+
+
+@pytest.mark.parametrize(("page", "cause"), [("", "it is a folder"), ("a/b.html", "no folder")])
+def test_a_page_with_no_place_is_refused_before_the_model_loads(tmp_path, page, cause):
+    path = write(tmp_path, reviews("fine"))
+    flags = ["--model", str(tmp_path), "--html", str(tmp_path / page)]
+    assert cause in str(CliRunner().invoke(app, ["probe", str(path), *flags]).exception)
