@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -12,9 +13,9 @@ import typer
 from pydantic import ValidationError
 
 from samesay.errors import SamesayError, explain
-from samesay_server.cli.common import ConfigOption, JsonOption, console, printable
+from samesay_server.cli.common import ConfigOption, JsonOption, printable
 from samesay_server.cli.progress import progress
-from samesay_server.cli.report import show_section
+from samesay_server.cli.report import show_section, wide_console
 from samesay_server.model.align.settings import Method, Settings
 from samesay_server.model.launcher import DEFAULT_MODEL, require_peft
 from samesay_server.settings import load_settings
@@ -38,8 +39,8 @@ def align(
         Method | None, typer.Option(help="By default aligned, or with no gold, unlabelled.")
     ] = None,
     limit: Annotated[int | None, _number("Use only the file's first items.")] = None,
-    steps: Annotated[int | None, _number("By default, one pass over the items.")] = None,
-    batch_items: Annotated[int, _number("Items in each step.")] = Settings().batch_items,
+    steps: Annotated[int | None, _number("By default one pass, and 30 at least.")] = None,
+    batch_items: Annotated[int, _number("Items in a step, 2 or more.")] = Settings().batch_items,
     learning_rate: Annotated[float, _number("At its peak.", "RATE")] = Settings().learning_rate,
     centre: Annotated[
         bool, typer.Option(help="Take the model's bias out of its own labels.")
@@ -65,27 +66,32 @@ def align(
             seed=seed,
         )
     except ValidationError as error:
-        raise SamesayError(f"Bad flag: {explain(error).replace('_', '-')}") from None
+        raise SamesayError(f"Bad flag: --{explain(error).replace('_', '-')}") from None
     require_peft("Training an adapter")
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # or a busy core stalls every thread
     # Imported late: torch takes seconds, which no other command should pay.
-    from samesay_monitor.report.tables import LEGEND
     from samesay_server.model.align.job import align as train
-    from samesay_server.model.align.results import cell_table, heading, warnings
+    from samesay_server.model.align.results import LEGEND, advice, cell_table, heading, warnings
 
     name = configured.model or DEFAULT_MODEL
-    results, record = train(file, out, name, settings, configured.profile(), _stage, _say)
+    try:
+        results, record = train(file, out, name, settings, configured.profile(), _stage, _say)
+    except KeyboardInterrupt:
+        _say("Stopped. The same command goes on from the last checkpoint.")
+        raise
     if as_json:
         print(json.dumps(record, indent=2))
     else:
-        show_section(console(), heading(results), warnings(results), map(cell_table, results.table))
-        print(LEGEND)
+        show_section(wide_console(), heading(results), [], map(cell_table, results.table))
+        print(LEGEND, flush=True)
+    for warning in warnings(results):  # last, where they do not scroll away
+        _say(warning)
     if results.collapse:
         raise SamesayError(
             f"The model has collapsed: {printable(results.collapse)}. No adapter was written. "
-            "Try a new folder, with more items or another --learning-rate."
+            + advice(results)
         )
-    _say(f"The adapter is in {out}. To use it: samesay serve --adapter {out}")
+    _say(f"The adapter is in {out}. To use it: samesay serve --adapter {shlex.quote(str(out))}")
 
 
 def _say(text: str) -> None:

@@ -94,6 +94,8 @@ def serve(
                 print(f"samesay: a tuned file is not for {name}, and is ignored.", file=sys.stderr)
             elif found and any(one.tuned for one in profiles):
                 print("samesay: a tuned file holds only if tuned on this adapter.", file=sys.stderr)
+            if found:
+                print(f"samesay: serving {name} with {found.folder}.", file=sys.stderr)
             settings = settings.for_local_model(url, name)
         # uvicorn raises the signal again once it has drained. That is a clean exit.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))

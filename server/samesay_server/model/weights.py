@@ -14,6 +14,7 @@ from transformers import (
 )
 
 from samesay.errors import SamesayError
+from samesay_server.model.adapters import CONFIG
 
 
 def load(name: str, *, float32: bool = False) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
@@ -49,6 +50,8 @@ def _find(name: str) -> Any:
                 "it is not a folder, and the Hugging Face Hub did not supply it. "
                 "Check the name and the network; a private model needs HF_TOKEN."
             )
+        elif Path(name, CONFIG).is_file():
+            reason = "it is an adapter, which goes after --adapter."
         else:
             reason = first_line(error)
         raise SamesayError(f"Cannot load the model {name!r}: {reason}") from error

@@ -54,12 +54,14 @@ def test_the_loss_falls_and_the_results_are_stored(trained):
         ("unseen", "unseen", 5),
     ]
     assert {path.name for path in out.glob("[!.]*")} == {CONFIG, WEIGHTS, "align.json"}
+    assert (out / WEIGHTS).stat().st_mode == (out / CONFIG).stat().st_mode
 
 
 def test_a_finished_run_is_shown_again_and_a_changed_one_refused(trained, questions, base):
     again = align(questions, base, trained[0], *FLAGS)
     assert "5 unseen items" in again.stdout
     assert "Training" not in again.stderr
+    assert "With 5 unseen items, the intervals are rough." in again.stderr
     assert "differs in: seed" in str(
         align(questions, base, trained[0], *FLAGS, "--seed=1").exception
     )
@@ -171,10 +173,10 @@ def test_collapse_fails_and_leaves_no_adapter(base, tmp_path):
     ("flags", "message"),
     [
         (["--method=aligned"], "needs gold answers"),
-        (["--limit=5"], "8 different items or more, and the file has 5"),
+        (["--limit=5"], "8 different items or more, and 5 were read"),
         (["--max-tokens=1"], "raise --max-tokens"),
-        (["--learning-rate=nan"], "Bad flag: learning-rate"),
-        (["--steps=0"], "Bad flag: steps"),
+        (["--learning-rate=nan"], "Bad flag: --learning-rate"),
+        (["--steps=0"], "Bad flag: --steps"),
     ],
 )
 def test_bad_input_is_named(requests, base, tmp_path, flags, message):

@@ -91,7 +91,7 @@ def test_no_lead_is_claimed_from_noise_or_from_a_few_flips():
     assert said(findings_of(noise)).count("does not show whether the middle layers lead") == 2
     few = findings_of(observations(40, flips=0.1))
     assert (few.lead_by_format.verdict, few.prediction.verdict) == ("too_few_flips", "too_few")
-    assert "there are 4 and 36" in said(few)
+    assert "4 flip and 36 do not" in said(few)
 
 
 def test_two_formats_that_write_one_prompt_are_no_pair():

@@ -65,9 +65,12 @@ class Folder:
 
     def finish(self, results: Results, adapted: Any) -> None:
         if not results.collapse:
-            adapted.save_pretrained(self.work / "adapter", save_embedding_layers=False)
+            saved = self.work / "adapter"
+            adapted.save_pretrained(saved, save_embedding_layers=False)
+            # safetensors writes for the owner alone, and a server may run as another user.
+            shutil.copymode(saved / CONFIG, saved / WEIGHTS)
             for name in (WEIGHTS, CONFIG):
-                (self.work / "adapter" / name).replace(self.path / name)
+                (saved / name).replace(self.path / name)
         _write(self.path / RESULTS, self.record(results))
         shutil.rmtree(self.work)
 

@@ -10,7 +10,13 @@ from samesay_server.model.align.collapse import NEARLY_ALL
 from samesay_server.model.align.figures import Cell, Figures
 from samesay_server.model.align.settings import Settings
 
+LEGEND = (
+    "In brackets: the 95% interval. Changes are in percentage points.\n"
+    "The last table says whether the adapter helps."
+)
+
 _SHOWN_ANSWERS = 4
+_FEW_ITEMS = 20  # resampling fewer gives intervals that are too narrow
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +34,7 @@ class Results:
 def heading(results: Results) -> str:
     items, steps = sum(results.taught.values()), len(results.losses)
     return (
-        f"Method {results.settings.method}: {count(items, 'item')}, "
+        f"Method {results.settings.method}: {count(items, 'item')} taught, "
         f"{count(steps, 'step')} on {results.device}"
     )
 
@@ -36,14 +42,32 @@ def heading(results: Results) -> str:
 def warnings(results: Results) -> Iterator[str]:
     unseen = results.table[-1]
     # The data may be that unbalanced, or the items too few to call it a collapse.
-    shares = unseen.after.shares.values()
-    if max(shares, default=0) >= NEARLY_ALL * sum(shares):
+    if _is_one_sided(unseen.after):
         yield (
             "On unseen items in unseen formats the adapted model nearly always gives one answer, "
             "or none, so its consistency says little."
         )
     if (accuracy := unseen.change.accuracy) and accuracy.high < 0:
         yield "Accuracy fell on unseen items in unseen formats."
+    if len(results.taught) == 1:
+        yield "Every item was taught the same answer."
+    if unseen.count < _FEW_ITEMS:
+        yield f"With {count(unseen.count, 'unseen item')}, the intervals are rough."
+
+
+def advice(results: Results) -> str:
+    """What to try after a collapse."""
+    base = results.table[-1].before
+    if base.unparsed and base.unparsed.value > 0.5:
+        return "The base model seldom answered either. Try a new folder and more --max-tokens."
+    if _is_one_sided(base):
+        return "The base model was as one-sided. Try a new folder and more --steps."
+    return "Try a new folder, with more items or another --learning-rate."
+
+
+def _is_one_sided(figures: Figures) -> bool:
+    shares = figures.shares.values()
+    return max(shares, default=0) >= NEARLY_ALL * sum(shares)
 
 
 def cell_table(cell: Cell) -> Table:
@@ -62,7 +86,13 @@ def cell_table(cell: Cell) -> Table:
     for answer in answers[:_SHOWN_ANSWERS]:
         rows.append([f'"{answer[:16]}"', *(_share_of(answer, side) for side in sides), ""])
     name = f"{count(cell.count, f'{cell.items} item')}, {cell.formats} formats"
-    return Table([name, "before", "after", "change"], rows)
+    return Table([name, "before", "after", "change"], rows, list(_pairing(cell)))
+
+
+def _pairing(cell: Cell) -> Iterator[str]:
+    """Explains a change that is not the difference of the two columns beside it."""
+    if (paired := cell.change.pairwise) and paired.items < cell.count:
+        yield f"Consistency's change is over the {count(paired.items, 'item')} parsed both times."
 
 
 def _kappa(kappa: Estimate | None) -> str:

@@ -31,7 +31,7 @@ def split(items: Iterable[Item], settings: Settings) -> Split:
     if len(distinct) < LEAST_ITEMS:
         raise SamesayError(
             f"Training and measuring need {LEAST_ITEMS} different items or more, "
-            f"and the file has {len(distinct)}."
+            f"and {len(distinct)} were read."
         )
     held_out = min(settings.eval_items, len(distinct) // 4)
     return Split(distinct[held_out:], distinct[:held_out])

@@ -32,7 +32,8 @@ def conclusions(findings: Findings) -> Iterator[str]:
     if findings.compared_items:
         yield (
             f"The format changes the answer of {findings.inconsistent_items:,} of "
-            f"{count(findings.compared_items, 'item')}."
+            f"{count(findings.compared_items, 'item')}"
+            + ("." if findings.compared_items == findings.items else " with two answers or more.")
         )
     if findings.lead_by_format.verdict == "too_few_flips":
         yield f"To say which layers lead takes {LEAST_FLIPS} items that flip."
@@ -42,9 +43,8 @@ def conclusions(findings: Findings) -> Iterator[str]:
     prediction = findings.prediction
     if prediction.verdict == "too_few":
         yield (
-            f"To test the prediction of flips takes {LEAST_FLIPS} items that flip and "
-            f"{LEAST_FLIPS} that do not. Of those with a canonical answer, there are "
-            f"{prediction.flipped:,} and {prediction.steady:,}."
+            f"Too few items to test the prediction of flips: {prediction.flipped:,} flip and "
+            f"{prediction.steady:,} do not, and it takes {LEAST_FLIPS} of each."
         )
     else:
         yield f"{_PREDICTS[prediction.verdict]}."
@@ -87,7 +87,8 @@ def layers(findings: Findings) -> Table:
         for one in findings.layers
     ]
     note = (
-        "Distance is between two formats of one item, and relative to that between two items. "
+        "Distance is between two formats of one item. Relative is that, divided by the distance "
+        "between two items. "
         "The last two columns are its rank correlation with disagreement."
     )
     return Table(["Layer", "distance", "relative", "by format", "item by item"], rows, [note])
@@ -101,8 +102,8 @@ def _leads(findings: Findings) -> Table:
         for name, part in zip(THIRDS, thirds(len(findings.layers)), strict=True)
         if part
     ]
-    rows.append(["middle less early", *(number(lead.middle_less_early, "+") for lead in both)])
-    rows.append(["middle less late", *(number(lead.middle_less_late, "+") for lead in both)])
+    rows.append(["middle minus early", *(number(lead.middle_less_early, "+") for lead in both)])
+    rows.append(["middle minus late", *(number(lead.middle_less_late, "+") for lead in both)])
     return Table(["Correlation with disagreement", "by format", "item by item"], rows)
 
 
@@ -115,7 +116,7 @@ def _elements(findings: Findings) -> Table:
         rows.append([name, share(disagreement), number(last), str(peak or "-")])
     last = findings.layers[-1].relative_distance
     rows.append(["any change", share(findings.disagreement), number(last), ""])
-    head = ["Element", "disagreement", "in last layer", "peak layer"]
+    head = ["Element", "disagreement", "last layer's distance", "furthest in layer"]
     note = "Over the pairs of formats that differ in the element alone; distances are relative."
     return Table(head, rows, [note])
 
@@ -126,7 +127,7 @@ def _prediction(findings: Findings) -> Table:
         ["hidden state", number(prediction.hidden_state)],
         ["confidence", number(prediction.confidence)],
         ["margin to the runner-up", number(prediction.margin)],
-        ["hidden state less the better", number(prediction.difference, "+")],
+        ["hidden state minus the better", number(prediction.difference, "+")],
     ]
     note = (
         f"{prediction.flipped:,} items that flip and {prediction.steady:,} that do not, each held "
