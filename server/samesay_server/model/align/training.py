@@ -55,7 +55,8 @@ class Trainer:
         step, steps, settings = len(self.losses), self._schedule.steps, self._settings
         pace = min((step + 1) / (_WARM_UP * steps), 1 - step / steps)
         self._optimizer.param_groups[0]["lr"] = settings.learning_rate * pace
-        loss = loss_of(self._model, lessons, settings)
+        with torch.autocast("cpu", torch.bfloat16, enabled=_has_fast_bfloat16(self._model.device)):
+            loss = loss_of(self._model, lessons, settings)
         torch.autograd.backward(loss)
         torch.nn.utils.clip_grad_norm_(self._weights, 1.0)
         self._optimizer.step()
@@ -83,12 +84,16 @@ def _lora(model: PreTrainedModel, settings: Settings) -> LoraConfig:
     )
 
 
+def _has_fast_bfloat16(device: torch.device) -> bool:
+    """It halves a step's time on a CPU that has the instructions. Others only emulate it."""
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
 @contextmanager
 def _fast_products(device: torch.device) -> Iterator[None]:
-    """TF32, or a CPU's bfloat16, for training alone: such rounding could pass for a flip."""
+    """TF32 on a GPU, for training alone: such rounding could pass for a flip."""
     precision = torch.get_float32_matmul_precision()
-    faster = {"cuda": "high", "cpu": "medium"}
-    torch.set_float32_matmul_precision(faster.get(device.type, precision))
+    torch.set_float32_matmul_precision("high" if device.type == "cuda" else precision)
     try:
         yield
     finally:
