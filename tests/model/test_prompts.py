@@ -80,5 +80,6 @@ def test_what_is_left_out_is_counted_once(tmp_path):
 
 
 def test_a_file_with_nothing_to_vary_is_an_error(tmp_path):
-    with pytest.raises(SamesayError, match=r"no item to ask\. Items left out: 1 with no field"):
+    cause = r"no item to ask\. Items left out: 1 with no `Label: text` field to vary"
+    with pytest.raises(SamesayError, match=cause):
         list(read(tmp_path, [chat("Hello")]))
