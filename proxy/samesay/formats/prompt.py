@@ -46,6 +46,16 @@ class Prompt:
         self._free = [slot for slot in slots if not slot.frozen]
         self.has_fields = any(slot.varies for slot in slots)
 
+    @property
+    def fields(self) -> list[tuple[int, Field]]:
+        """Each with the number of its passage."""
+        return [(slot.passage, slot.field) for slot in self._slots]
+
+    @property
+    def labelled_lines(self) -> list[tuple[int, Field]]:
+        """All that look like fields. Their labels may be content."""
+        return self.fields
+
     def render(self, format: int) -> list[str]:
         """One text for each passage."""
         check_format(format)
