@@ -121,6 +121,12 @@ class Limits(BaseModel):
     upstream_timeout: float = Field(
         default=600, gt=0, description="Seconds that an upstream may stay silent. Past it: 504."
     )
+    caller_timeout: float = Field(
+        default=60,
+        gt=0,
+        description="Seconds that a caller may neither send its request nor read its reply. "
+        "Past it: 408, or a closed connection.",
+    )
     drain_seconds: int = Field(
         default=120, ge=0, description="How long requests in flight may take after SIGTERM."
     )

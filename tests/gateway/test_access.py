@@ -16,7 +16,7 @@ from tests.support.upstream import always, dribble
 
 HELD = "sk-held-secret"
 CHAT = Route("chat")
-PATHS = ["/v1/chat/completions", "/v1/completions", "/v1/responses", "/v1/embeddings"]
+PATHS = ["/v1/chat/completions", "/v1/completions", "/v1/responses", "/v1/embeddings", "/tokenize"]
 
 
 @pytest.fixture(scope="module")
@@ -142,6 +142,34 @@ def test_an_odd_path_that_stays_inside_is_relayed_as_it_is(rig, path):
     with open_request(rig.proxy, path) as connection:
         assert connection.getresponse().status == 200
     assert [seen.path for seen in rig.upstream.seen] == [path]
+
+
+@pytest.mark.parametrize(
+    "path",
+    ["/tokenize?a=1", "/detokenize", "/score", "/rerank", "/pooling", "/classify", "/v2/rerank"],
+)
+def test_a_model_route_beside_v1_is_relayed_with_the_held_key(rig, keyed, path):
+    rig.upstream.script = always(b'{"count": 3}')
+    response = keyed.post(b'{"prompt": " Q:a "}', path, {"api-key": "team-one"})
+    assert (response.status_code, response.content) == (200, b'{"count": 3}')
+    assert [(seen.path, seen.raw) for seen in rig.upstream.seen] == [(path, b'{"prompt": " Q:a "}')]
+    assert credentials(rig.upstream) == {("authorization", f"Bearer {HELD}")}
+
+
+@pytest.mark.parametrize(
+    "path", ["/sleep", "/pause", "/reset_prefix_cache", "/v2/other", "/score/../sleep", "/metrics"]
+)
+def test_no_other_route_beside_v1_is(rig, path):
+    with open_request(rig.proxy, path, {}) as connection:
+        assert connection.getresponse().status in (404, 405)
+    assert not rig.upstream.seen
+
+
+def test_a_route_beside_v1_stays_under_the_upstreams_own_prefix(start_proxy, upstream):
+    upstream.script, root = always({}), upstream.url.removesuffix("/v1")
+    assert start_proxy(upstream=f"{root}/team/v1").post({}, "/score").status_code == 200
+    assert start_proxy(upstream=f"{root}/team/api").post({}, "/score").status_code == 404
+    assert [seen.path for seen in upstream.seen] == ["/team/score"]
 
 
 def test_the_upstream_is_never_asked_to_echo_the_request(rig, holding):

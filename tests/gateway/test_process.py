@@ -5,10 +5,14 @@ import os
 import signal
 import socket
 import subprocess
+import time
 from contextlib import ExitStack
+from types import SimpleNamespace
+
+import pytest
 
 from tests.support.model import PROMPT, FakeModel, chat
-from tests.support.proxy import eventually, open_request, run_command, serving
+from tests.support.proxy import COMMAND, H2C, eventually, open_request, run_command, serving
 from tests.support.routes import STREAMED, Route
 from tests.support.upstream import Held, always, by_format, hang
 
@@ -136,3 +140,53 @@ def test_workers_end_with_a_killed_supervisor(upstream, tmp_path):
         assert proxy.post(chat()).status_code == 200
         proxy.process.kill()
         assert eventually(lambda: refuses_connections(proxy))
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_the_command_serves_a_request_that_offers_http2(upstream, tmp_path, workers):
+    with (
+        serving(tmp_path / "log", "--upstream", upstream.url, "--workers", workers) as proxy,
+        open_request(proxy, CHAT.path, chat(), H2C) as connection,
+    ):
+        assert json.load(connection.getresponse())["choices"]
+
+
+def test_the_local_engine_does_too(engine_url):
+    engine = SimpleNamespace(url=engine_url.removesuffix("/v1"))
+    headers = {"content-type": "application/json", **H2C}
+    with open_request(engine, CHAT.path, chat() | {"max_tokens": 1}, headers) as connection:
+        assert json.load(connection.getresponse())["choices"]
+
+
+def with_workers_that_first(statement, tmp_path):
+    """An environment in which each worker runs `statement` as its interpreter starts."""
+    program = f"import os, sys, time\nif '--multiprocessing-fork' in sys.argv:\n    {statement}\n"
+    (tmp_path / "sitecustomize.py").write_text(program)
+    paths = filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")])
+    return os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
+
+
+def test_slow_workers_are_waited_for_and_only_then_called_ready(upstream, tmp_path):
+    log, go = tmp_path / "log", tmp_path / "go"
+    keys = with_workers_that_first(
+        f"while not os.path.exists({str(go)!r}): time.sleep(0.1)", tmp_path
+    )
+    command = [*COMMAND, "serve", "--port", "0", "--upstream", upstream.url, "--workers", "2"]
+    with log.open("w") as output, subprocess.Popen(command, stderr=output, env=keys) as process:
+        try:
+            assert eventually(lambda: len(workers_of(process)) == 2)
+            first = workers_of(process)
+            time.sleep(22)  # longer than a worker that has started may stay silent
+            assert log.read_text() == ""
+            go.touch()
+            assert eventually(lambda: "samesay is ready" in log.read_text())
+            assert workers_of(process) == first
+        finally:
+            process.terminate()
+
+
+def test_a_worker_that_cannot_start_ends_the_command(upstream, tmp_path):
+    arguments = ["serve", "--port", 0, "--upstream", upstream.url, "--workers", 2]
+    result = run_command(*arguments, env=with_workers_that_first("os._exit(7)", tmp_path))
+    assert (result.returncode, "is ready" in result.stderr) == (1, False)
+    assert "A worker stopped while it was starting" in result.stderr

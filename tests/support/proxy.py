@@ -17,9 +17,12 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from samesay_server.gateway.app import create_app
 from samesay_server.listen import bind, origin
+from samesay_server.protocol import http_protocol
 from samesay_server.settings import Settings
 
 COMMAND = [sys.executable, "-m", "samesay_server"]
+# What Java's client and `curl --http2` add to a request over plain HTTP.
+H2C = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAMAAABk"}
 
 
 class ProxyClient:
@@ -69,7 +72,9 @@ def eventually(condition):
 
 @contextmanager
 def running_proxy(**keys):
-    config = uvicorn.Config(create_app(Settings(**keys)), log_config=None, ws="none")
+    settings = Settings(**keys)
+    http = http_protocol(settings.limits.caller_timeout)
+    config = uvicorn.Config(create_app(settings), http=http, log_config=None, ws="none")
     config.server_header = config.date_header = config.access_log = False
     server = uvicorn.Server(config)
     with bind("127.0.0.1", 0) as listener:

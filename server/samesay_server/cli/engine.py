@@ -11,6 +11,7 @@ import typer
 from samesay_server.listen import bind, origin
 from samesay_server.model.adapters import find_adapter
 from samesay_server.model.launcher import DEFAULT_MODEL, require_peft, require_torch
+from samesay_server.settings import Limits
 
 AdapterOption = Annotated[
     Path | None,
@@ -48,9 +49,13 @@ def engine(
         import uvicorn
 
         from samesay_server.model.engine.app import create_app
+        from samesay_server.protocol import http_protocol
 
         app = create_app(model, found)
         # Idle connections outlast any client's pool, so none is closed just as it is reused.
-        config = uvicorn.Config(app, log_level="warning", timeout_keep_alive=120)
+        http = http_protocol(Limits().caller_timeout)
+        config = uvicorn.Config(
+            app, http=http, ws="none", log_level="warning", timeout_keep_alive=120
+        )
         print(f"The model is ready at {origin(listener)}/v1", file=sys.stderr)
         uvicorn.Server(config).run([listener])

@@ -99,5 +99,5 @@ def serve(
             settings = settings.for_local_model(url, name)
         # uvicorn raises the signal again once it has drained. That is a clean exit.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-        print(f"samesay is ready at {origin(listener)}/v1 in {settings.mode} mode", file=sys.stderr)
-        run_gateway(settings, listener)
+        ready = f"samesay is ready at {origin(listener)}/v1 in {settings.mode} mode"
+        run_gateway(settings, listener, lambda: print(ready, file=sys.stderr))

@@ -24,7 +24,7 @@ from samesay_server.gateway.admin import CHALLENGE, Admin
 from samesay_server.gateway.health import Readiness
 from samesay_server.gateway.proxy import Proxy
 from samesay_server.gateway.recorder import Recorder
-from samesay_server.gateway.routing import Router
+from samesay_server.gateway.routing import Router, is_proxied
 from samesay_server.gateway.stored import stored_checks
 from samesay_server.gateway.surveyor import Surveyor
 from samesay_server.settings import Settings
@@ -91,7 +91,7 @@ def _in_front(proxy: ASGIApp, app: ASGIApp) -> ASGIApp:
     """Proxied paths skip FastAPI, whose layers every streamed chunk would pass through."""
 
     async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
-        proxied = scope["type"] == "http" and scope["path"].startswith(("/v1/", "/openai/"))
+        proxied = scope["type"] == "http" and is_proxied(scope["path"])
         await (proxy if proxied else app)(scope, receive, send)
 
     return dispatch

@@ -9,6 +9,7 @@ from samesay.errors import HttpError
 from samesay.upstream.headers import Headers
 from samesay.wire.codec import encode
 from samesay_server.bodies import read_body, too_large
+from samesay_server.protocol import TIMED_OUT
 
 
 class CallerHungUpError(Exception):
@@ -21,6 +22,7 @@ class Connection:
     def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self._receive = receive
         self._send = send
+        self._state = scope.get("state", {})
         self.method: str = scope["method"]
         self.path: str = scope["raw_path"].decode("latin-1")
         self.query: str = scope["query_string"].decode("latin-1")
@@ -41,7 +43,7 @@ class Connection:
         while not self._body_read:
             message = await self._receive()
             if message["type"] == "http.disconnect":
-                self.hung_up = True
+                self._note_hang_up()
                 raise CallerHungUpError
             if not message.get("more_body"):
                 self._body_read = True
@@ -69,8 +71,13 @@ class Connection:
     async def _watch(self, task: asyncio.Task[object]) -> None:
         await self._receive()  # after the body, only a disconnect can come
         if not self.ended:
-            self.hung_up = True
+            self._note_hang_up()
             task.cancel()
+
+    def _note_hang_up(self) -> None:
+        self.hung_up = True
+        if TIMED_OUT in self._state:
+            self.error = TIMED_OUT
 
     @property
     def started(self) -> bool:

@@ -17,6 +17,9 @@ async def pass_through(
 ) -> None:
     if connection.method == "TRACE":  # its reply is a copy of the request, a held key and all
         raise RequestError("samesay does not relay TRACE.", "invalid_method", status=405)
+    if connection.header(b"upgrade").lower() == "websocket":
+        message = "samesay does not relay WebSockets. Use HTTP, or connect to the upstream itself."
+        raise RequestError(message, "websocket_not_supported")
     if not isinstance(body, bytes) and (length := connection.header(b"content-length")):
         target = Target(target.url, [*target.headers, ("content-length", length)])
     call = ledger.open_call(extra=False)

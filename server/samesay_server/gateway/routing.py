@@ -23,6 +23,17 @@ _PREFIX = re.compile(r"/v1|/openai/v1|/openai/deployments/(?P<deployment>[^/]+)|
 # Servers differ on what ends a segment, so every known separator counts.
 _DOT_SEGMENT = re.compile(r"[/\\]\.\.?(?:[/\\;?#\s\x00]|$)")
 _MAX_ENCODINGS = 3
+# The routes beside /v1 that only put a text to the model. They are listed one by one, since their
+# neighbours pause the server or change its weights, and vLLM asks no key for those.
+_BESIDE_V1 = frozenset(
+    {"/tokenize", "/detokenize", "/score", "/rerank", "/pooling", "/classify"}
+    | {"/generative_scoring", "/v2/rerank", "/v2/embed"}
+    | {"/apply-template", "/embedding", "/reranking"}  # llama.cpp's
+)
+
+
+def is_proxied(path: str) -> bool:
+    return path.startswith(("/v1/", "/openai/")) or path in _BESIDE_V1
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +46,8 @@ class Address:
 
     @classmethod
     def of(cls, path: str) -> "Address":
+        if path in _BESIDE_V1:
+            return cls("", path, None)
         decoded = path
         for _ in range(_MAX_ENCODINGS):
             decoded = unquote(decoded)
@@ -62,8 +75,13 @@ class Address:
     def under(self, base: str) -> str:
         if self.versioned:
             return base + self.rest
-        # Azure's older paths sit beside its /openai/v1.
         root = base.removesuffix("/v1")
+        if not self.prefix:
+            if root == base:
+                message = "This path lies beside /v1, and the upstream's URL does not end in /v1."
+                raise RequestError(message, "not_found", status=404)
+            return root + self.rest
+        # Azure's older paths sit beside its /openai/v1.
         # Other gateways copy the model routes. Any other path would leave their base URL.
         copied = self.deployment and (self.dialect or self.rest == "/embeddings")
         if not copied and not root.endswith("/openai"):
@@ -159,5 +177,6 @@ def _with_held_key(
     if upstream.key:
         # Azure's older paths take a key only in their own header; its /v1 takes either.
         bearer = ("authorization", f"Bearer {upstream.key}")
-        kept.append(bearer if address.versioned else ("api-key", upstream.key))
+        older = address.prefix and not address.versioned
+        kept.append(("api-key", upstream.key) if older else bearer)
     return kept

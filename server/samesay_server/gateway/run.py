@@ -7,7 +7,10 @@ import signal
 import socket
 import sys
 import threading
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
+from multiprocessing.connection import Connection
 from tempfile import TemporaryDirectory
 
 import uvicorn
@@ -15,21 +18,42 @@ from prometheus_client import multiprocess
 from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
+from samesay.errors import SamesayError
 from samesay_server.garbage import collect_seldom
 from samesay_server.gateway.app import METRICS_FOLDER, create_app
 from samesay_server.listen import BACKLOG
 from samesay_server.logs import log_config, trim_records
+from samesay_server.protocol import http_protocol
 from samesay_server.settings import Settings
 
 log = logging.getLogger("samesay")
 
 
-def run_gateway(settings: Settings, listener: socket.socket) -> None:
+def run_gateway(settings: Settings, listener: socket.socket, ready: Callable[[], None]) -> None:
+    """Calls `ready` once, when every worker is serving."""
     _allow_open_files(2 * settings.limits.in_flight + settings.limits.busy_calls + 100)
-    config = uvicorn.Config(
-        partial(_app if settings.workers == 1 else _worker_app, settings),
+    if settings.workers == 1:
+        uvicorn.Server(_config(settings, _app, ready)).run([listener])
+        return
+    heard, told = multiprocessing.Pipe(duplex=False)
+    with heard, told, TemporaryDirectory(prefix="samesay-metrics-") as folder:
+        os.environ[METRICS_FOLDER] = folder
+        config = _config(settings, _worker_app, partial(_send_pid, told))
+        workers = _Workers(config, listener, heard, ready)
+        workers.run()
+    if workers.failed:
+        raise SamesayError("A worker stopped while it was starting. See its output, above.")
+
+
+def _config(
+    settings: Settings, make_app: Callable[[Settings], ASGIApp], serving: Callable[[], None]
+) -> uvicorn.Config:
+    return uvicorn.Config(
+        partial(make_app, settings),
         factory=True,
         workers=settings.workers,
+        http=http_protocol(settings.limits.caller_timeout),
+        callback_notify=_FirstBeat(serving),
         backlog=BACKLOG,
         log_config=log_config(settings.log_level),
         access_log=False,
@@ -43,15 +67,26 @@ def run_gateway(settings: Settings, listener: socket.socket) -> None:
         # A busy process has requests waiting unread, and closing at once would reset them.
         timeout_lame_duck=min(settings.limits.drain_seconds, 1),
         timeout_graceful_shutdown=settings.limits.drain_seconds,
-        # Its imports count too: at uvicorn's five seconds, a throttled worker never gets to start.
+        # For a worker that has started. At uvicorn's five seconds, a throttled one looks hung.
         timeout_worker_healthcheck=20,
     )
-    if settings.workers == 1:
-        uvicorn.Server(config).run([listener])
-        return
-    with TemporaryDirectory(prefix="samesay-metrics-") as folder:
-        os.environ[METRICS_FOLDER] = folder
-        _Workers(config, sockets=[listener]).run()
+
+
+@dataclass
+class _FirstBeat:
+    """uvicorn's heartbeat, which begins as soon as a process takes connections."""
+
+    tell: Callable[[], None]
+    told: bool = False
+
+    async def __call__(self) -> None:
+        if not self.told:
+            self.told = True
+            self.tell()
+
+
+def _send_pid(supervisor: Connection) -> None:
+    supervisor.send(os.getpid())
 
 
 def _app(settings: Settings) -> ASGIApp:
@@ -86,6 +121,19 @@ def _allow_open_files(wanted: int) -> None:
 
 
 class _Workers(Multiprocess):
+    def __init__(
+        self,
+        config: uvicorn.Config,
+        listener: socket.socket,
+        heard: Connection,
+        ready: Callable[[], None],
+    ) -> None:
+        super().__init__(config, sockets=[listener])
+        self.failed = False
+        self._heard = heard
+        self._ready: Callable[[], None] | None = ready
+        self._serving: set[int] = set()
+
     def terminate_all(self) -> None:
         """Our copy of the socket would go on queueing connections that no worker will take."""
         super().terminate_all()
@@ -93,9 +141,31 @@ class _Workers(Multiprocess):
             listener.close()
 
     def keep_subprocess_alive(self) -> None:
+        """A worker may take any time to start: one that is killed for it only starts again."""
+        if self.should_exit.is_set():
+            return
+        while self._heard.poll():
+            self._serving.add(self._heard.recv())
+        unheard = [one for one in self.processes if one.pid not in self._serving]
+        starting = [one for one in unheard if one.exitcode is None]
+        if self._ready and starting != unheard:
+            self.failed = True
+            self.should_exit.set()
+            return
+        if self._ready and not starting:
+            self._ready()
+            self._ready = None
+        self.processes = [one for one in self.processes if one not in starting]
+        self._replace_the_dead()
+        self.processes += starting
+
+    def _replace_the_dead(self) -> None:
         """A worker that dies would otherwise leave its requests in the gauge for good."""
         before = {process.pid for process in self.processes}
         super().keep_subprocess_alive()
-        for pid in before - {process.pid for process in self.processes}:
+        self.failed = self.should_exit.is_set()  # uvicorn gives up if a replacement cannot start
+        after = {process.pid for process in self.processes}
+        self._serving -= before - after
+        for pid in before - after:
             log.error("A worker died, and another takes its place.", extra={"fields": {"pid": pid}})
             multiprocess.mark_process_dead(pid)  # type: ignore[no-untyped-call]
