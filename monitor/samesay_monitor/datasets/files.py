@@ -12,7 +12,7 @@ from samesay_monitor.datasets.items import Item, LoggedRequest
 from samesay_monitor.datasets.layouts import Draft, draft
 from samesay_monitor.datasets.lines import RowError, at_line, json_rows, text_lines
 from samesay_monitor.datasets.questions import settle
-from samesay_monitor.datasets.requests import logged_request
+from samesay_monitor.datasets.requests import logged_request, request_from_log
 from samesay_monitor.datasets.survey import Survey
 from samesay_monitor.datasets.tables import HEAD, find_table, table_rows
 
@@ -52,7 +52,8 @@ def _rows(path: Path) -> Iterator[tuple[int, Draft | LoggedRequest]]:
         for number, row in table_rows(path, table, lines) if table else json_rows(path, lines):
             with at_line(path, number):
                 if table:
-                    yield number, draft(row, decimal_commas=table.separator == ";")
+                    commas = table.separator == ";"
+                    yield number, request_from_log(row) or draft(row, decimal_commas=commas)
                 else:
                     yield number, logged_request(row) or draft(row)
 

@@ -83,7 +83,8 @@ def _no_question(given: Json, row: Json) -> str:
         return "the question is empty. Fill it in or delete the row."
     return (
         'neither a question nor a request. It needs "question", "messages" or "prompt", '
-        f"and has {shown(', '.join(given))}."
+        f"and has {shown(', '.join(given))}. Of logs, LiteLLM's and Langfuse's are known, and "
+        'any that has the body under "request".'
     )
 
 

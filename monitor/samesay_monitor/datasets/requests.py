@@ -1,4 +1,4 @@
-"""Logged requests: one body a line, or OpenAI's batch layout."""
+"""Logged requests: one body a line, alone or inside a batch line or a row of a log."""
 
 import json
 
@@ -11,18 +11,74 @@ from samesay.wire.routes import DIALECTS
 from samesay_monitor.datasets.columns import as_written
 from samesay_monitor.datasets.items import LoggedRequest
 from samesay_monitor.datasets.lines import RowError, shown
+from samesay_monitor.datasets.logs import body_in_log
+from samesay_monitor.datasets.parameters import foreign_names, without_identifiers
 
-# Any other key stays in the body, since upstreams have parameters of their own.
 _BOOKKEEPING = frozenset(
     {"id", "custom_id", "answer", "gold", "subject", "source", "kind", "name", "task", "samesay"}
     | {"url", "method"}
 )
 _ROUTES = "Only chat, completions and responses requests can be replayed."
+_SHAPES = (
+    'A line may be a request\'s body, a batch line, an object with the body under "request", or a '
+    "row of LiteLLM's or Langfuse's log. To send them, write the line as {\"body\": ...}."
+)
 
 
 def request_in(row: Json) -> tuple[Dialect, Json] | None:
-    """The route and the body of the request that a line holds, if it holds one."""
-    body = as_object(row.get("body")) or row
+    """The route and the body of a line's request, to be shown. To send, use `logged_request`."""
+    try:
+        found = _in_log(row)
+    except RowError:
+        return None
+    return found or _with_route(_wrapped(row) or row)
+
+
+def logged_request(row: Json) -> LoggedRequest | None:
+    """The line as a request, with an empty id if it has none. None if it may be a question."""
+    if item := request_from_log(row):
+        return item
+    if "question" in row and not row.keys() & {"messages", "body"}:
+        return None
+    found = _with_route(_wrapped(row) or row)
+    _check_route(row, found[0] if found else None)
+    if not found:
+        _check_not_a_broken_request(row)
+        return None
+    dialect, body = found
+    kept = {key: body[key] for key in body if key not in _BOOKKEEPING}
+    if row.keys() - _BOOKKEEPING != {"body"}:  # only a batch line says what is to be sent
+        kept = without_identifiers(kept)
+        if foreign := foreign_names(kept):
+            raise RowError(
+                f"this looks like a log of an unknown shape: {shown(', '.join(foreign))} would go "
+                f"upstream beside the request. {_SHAPES}"
+            )
+    return _item(dialect, kept, body | row)
+
+
+def request_from_log(row: Json) -> LoggedRequest | None:
+    """None unless the row is from a log whose shape we know."""
+    found = _in_log(row)
+    return _item(*found, row) if found else None
+
+
+def _in_log(row: Json) -> tuple[Dialect, Json] | None:
+    if (body := body_in_log(row)) is None:
+        return None
+    if not (found := _with_route(body)):
+        raise RowError(f"this row of a log holds no whole request. {_ROUTES}")
+    return found
+
+
+def _wrapped(row: Json) -> Json:
+    """The body, where the line says which part of it that is."""
+    request = as_object(row.get("request"))
+    inner = as_object(request.get("body")) or request
+    return as_object(row.get("body")) or (inner if _with_route(inner) else {})
+
+
+def _with_route(body: Json) -> tuple[Dialect, Json] | None:
     if isinstance(body.get("messages"), list):
         return CHAT, body
     if isinstance(body.get("prompt"), str | list):
@@ -32,23 +88,13 @@ def request_in(row: Json) -> tuple[Dialect, Json] | None:
     return None
 
 
-def logged_request(row: Json) -> LoggedRequest | None:
-    """The line as a request, with an empty id if it has none. None if it may be a question."""
-    if "question" in row and not row.keys() & {"messages", "body"}:
-        return None
-    found = request_in(row)
-    _check_route(row, found[0] if found else None)
-    if not found:
-        _check_not_a_broken_request(row)
-        return None
-    dialect, body = found
+def _item(dialect: Dialect, body: Json, own: Json) -> LoggedRequest:
     if dialect is CHAT and not (body["messages"] and all(map(as_object, body["messages"]))):
         raise RowError('"messages" must hold at least one object with a "role" and a "content".')
-    own = body | row
     return LoggedRequest(
         id=as_written(own.get("custom_id"), "custom_id") or as_written(own.get("id"), "id"),
         dialect=dialect,
-        body={key: value for key, value in body.items() if key not in _BOOKKEEPING},
+        body=body,
         answer=_gold(own.get("answer")) or _gold(own.get("gold")) or None,
         subject=as_written(own.get("subject"), "subject") or None,
     )
