@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.model import FakeModel, prompt_of
+from tests.support.model import FakeModel, chat, prompt_of
 from tests.support.proxy import COMMAND, eventually, run_command
 from tests.support.runs import answers, stored, trials
 from tests.support.upstream import always, error, hang
@@ -147,3 +147,38 @@ def test_a_run_of_a_later_format_is_refused(run):
     run.mkdir()
     (run / "manifest.json").write_text('{"format_version": 99}')
     assert "Upgrade samesay" in run_command("report", run).stderr
+
+
+@pytest.mark.parametrize(
+    ("status", "message"),
+    [(402, "Insufficient credits"), (403, "Your account was flagged"), (403, "Forbidden")],
+)
+def test_a_refused_account_stops_the_run_with_its_cause_and_resumably(
+    replay, upstream, questions, run, status, message
+):
+    model, refuse = FakeModel(), always({"error": {"message": message}}, status)
+    upstream.script = lambda seen, r: (model if len(upstream.seen) <= 12 else refuse)(seen, r)
+    arguments = questions(3), "--model", "m", "--concurrency", 1
+    result = replay(*arguments)
+    assert (result.returncode, len(upstream.seen)) == (1, 13)
+    assert f"answered {status}: {message}" in result.stderr
+    assert not stored(run)[-1]["rejected"]
+    upstream.script, upstream.seen = model, []
+    assert "12 stored, 15 to make" in replay(*arguments).stderr
+    assert [answers(trial) for trial in trials(run)] == ["B" * 8] * 3
+
+
+def test_a_403_from_a_content_filter_costs_only_its_item(replay, upstream, questions, run):
+    model = FakeModel()
+    flag = always({"error": {"message": "No.", "metadata": {"flagged_input": "fruit"}}}, 403)
+    upstream.script = lambda seen, r: (flag if b"fruit 1" in seen.raw else model)(seen, r)
+    assert replay(questions(3), "--model", "m").returncode == 0
+    assert [answers(trial) for trial in trials(run)] == ["B" * 8, "-" * 8, "B" * 8]
+
+
+def test_the_rest_of_a_log_row_is_neither_sent_nor_kept(replay, upstream, jsonl, run):
+    row = chat() | {"call_type": "completion", "metadata": {"email": "ada@example.com"}}
+    assert replay(jsonl([row | {"requester_ip_address": "192.0.2.7"}])).returncode == 0
+    written = [seen.raw for seen in upstream.seen] + [path.read_bytes() for path in run.iterdir()]
+    assert len(upstream.seen) == 9
+    assert not any(b"ada@" in content or b"192.0.2.7" in content for content in written)

@@ -1,5 +1,6 @@
 """One try at one call. It runs where the upstream connection is: here, or on a Ray worker."""
 
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Literal
@@ -8,12 +9,21 @@ from samesay.errors import HttpError
 from samesay.relay.caller import Caller, Refusal
 from samesay.relay.ledger import Ledger
 from samesay.relay.survey import refusal_error
-from samesay.upstream.capabilities import out_of_quota
+from samesay.upstream.capabilities import error_message, out_of_quota
 from samesay.upstream.client import Upstream
-from samesay.wire.codec import Json, decode_reply
+from samesay.wire.codec import Json, as_object, decode_reply
 from samesay.wire.routes import DIALECTS
 from samesay_monitor.replay.plan import Job
 from samesay_monitor.replay.records import reply_record
+
+_ABOUT_ONE_CALL = re.compile(
+    r"logprobs|moderat|flagged|guardrail|content[\s_-]?(?:filter|polic|manage|safety)|safety"
+    r"|violat\w+ (?:\w+ ){0,2}(?:usage|content)|inappropriate|prompt.injection"
+)
+_ABOUT_THE_ACCOUNT = re.compile(
+    r"\b(?:account|organization|key|project|access)\b[^.]{0,40}"
+    r"\b(?:flagged|suspended|banned|disabled|deactivated|terminated|revoked|blocked)"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,10 +61,21 @@ def _has_choices(content: bytes) -> bool:
 
 def _failure(refusal: Refusal) -> Failure:
     status, message = refusal.status, str(refusal_error(refusal.status, refusal.content))
-    if status in (401, 403, 404) or out_of_quota(refusal.content):
+    if status == 403 and _refuses_one_call(refusal.content):
+        return Failure(message, "permanent")
+    if status in (401, 402, 403, 404) or out_of_quota(refusal.content):
         return Failure(message, "fatal")
     if status == 429:
         return Failure(message, "limited", refusal.retry_after)
     if status in (408, 409) or status >= 500:
         return Failure(message, "transient", refusal.retry_after)
     return Failure(message, "permanent")
+
+
+def _refuses_one_call(content: bytes) -> bool:
+    """OpenRouter's moderation answers 403, as OpenAI does to a logged request's own logprobs."""
+    error = as_object((decode_reply(content) or {}).get("error"))
+    if "flagged_input" in as_object(error.get("metadata")):
+        return True
+    words = f"{error.get('code')}. {error.get('type')}. {error_message(content)}".lower()
+    return bool(_ABOUT_ONE_CALL.search(words)) and not _ABOUT_THE_ACCOUNT.search(words)

@@ -9,7 +9,7 @@ from rich.table import Table
 from samesay.errors import SamesayError
 from samesay.relay.survey import only_model
 from samesay.upstream.client import Upstream
-from samesay_monitor.doctor import Finding, Noise, measure_noise, probe_features
+from samesay_monitor.doctor import Finding, Noise, find_room, measure_noise, probe_features
 from samesay_server.cli.common import ConfigOption, ModelOption, client_key, console, printable
 from samesay_server.settings import Settings, load_settings
 
@@ -40,15 +40,21 @@ def doctor(
 
 
 async def _examine(settings: Settings, url: str, repeats: int) -> None:
-    async with Upstream(url, client_key(settings), timeout=120) as upstream:
+    async with Upstream(url, client_key(settings), timeout=300) as upstream:
         model = settings.model or await only_model(upstream)
         console().print(f"{printable(model)} at {url}\n", soft_wrap=True)
-        findings = await probe_features(upstream, model)
+        room = await find_room(upstream, model)
+        if not room.enough:
+            raise SamesayError(
+                f"The model had not begun to answer after {room.tokens:,} tokens, so nothing can "
+                "be told from its replies. Have it think less, or raise the upstream's limit."
+            )
+        findings = await probe_features(upstream, model, room)
         _show_findings(findings)
         if not any(finding.supported for finding in findings):
             raise SamesayError("No call worked. Check the model's name and SAMESAY_API_KEY.")
         if findings[0].supported:
-            _show_noise(await measure_noise(upstream, model, repeats))
+            _show_noise(await measure_noise(upstream, model, repeats, room))
 
 
 def _show_findings(findings: list[Finding]) -> None:
