@@ -1,12 +1,14 @@
 """Writes files so that a failure destroys nothing, and only their owner can read prompts."""
 
+import codecs
 import os
 import secrets
 import stat
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TextIO, cast
 
 _OWNER_FILE, _OWNER_FOLDER, _USUAL_FILE = 0o600, 0o700, 0o666
 _DESCRIPTORS = Path("/dev/fd")
@@ -23,6 +25,7 @@ def replacing(path: Path, *, private: bool = True) -> Iterator[BinaryIO]:
     """
     try:
         if (descriptor := _descriptor(path)) is not None:
+            sys.stdout.flush()  # what was printed before comes first
             # Not opened again: that would truncate the file behind `>> log`.
             opened = open(descriptor, "wb", closefd=False)  # noqa: SIM115
         elif path.exists() and not path.is_file():
@@ -39,10 +42,16 @@ def replacing(path: Path, *, private: bool = True) -> Iterator[BinaryIO]:
         raise
 
 
-def write_text(path: Path, text: str, *, private: bool = True) -> None:
+@contextmanager
+def replacing_text(path: Path, *, private: bool = True) -> Iterator[TextIO]:
     """As `replacing`, in UTF-8. A lone surrogate, which JSON can hold, is written as its escape."""
     with replacing(path, private=private) as file:
-        file.write(text.encode(errors="backslashreplace"))
+        yield cast(TextIO, codecs.getwriter("utf-8")(file, "backslashreplace"))
+
+
+def write_text(path: Path, text: str, *, private: bool = True) -> None:
+    with replacing_text(path, private=private) as file:
+        file.write(text)
 
 
 def append_privately(path: Path) -> BinaryIO:

@@ -7,7 +7,7 @@ Replies are only ever appended, a line at a time, so a kill can cost at most hal
 import json
 from array import array
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import BinaryIO
@@ -19,12 +19,20 @@ from samesay.errors import SamesayError
 from samesay.profile import Profile
 from samesay.wire.codec import Json, decode_reply, encode
 from samesay_monitor.datasets.lines import InputError, json_lines
+from samesay_monitor.files import (
+    append_privately,
+    is_draft,
+    make_private_folder,
+    replacing,
+    tighten,
+    write_text,
+)
 from samesay_monitor.replay.plan import PlannedTrial, Recipe
 
 FORMAT_VERSION = 1
 
 MANIFEST, TRIALS, REPLIES = "manifest.json", "trials.jsonl", "replies.jsonl"
-_DRAFT, _LOCK = "manifest.json.draft", ".lock"
+REPORT, _LOCK = "report.html", ".lock"
 _TRIAL_KEYS = [field.name for field in fields(PlannedTrial)]
 
 
@@ -44,13 +52,14 @@ class Manifest(BaseModel):
 def locked(folder: Path) -> Iterator[None]:
     """Makes the folder, and keeps a second replay out of it."""
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        names = {path.name for path in folder.iterdir()}
+        make_private_folder(folder)
+        names = {path.name for path in folder.iterdir() if not is_draft(path)}
         # The lock file stays, and marks what a run that stopped while planning left behind.
-        ours = {TRIALS, _DRAFT, _LOCK} if _LOCK in names else set()
+        ours = {TRIALS, "manifest.json.draft", _LOCK} if _LOCK in names else set()
         if MANIFEST not in names and names - ours:
             raise SamesayError(f"{folder} holds other files. Give --out a new or empty folder.")
-        with FileLock(folder / _LOCK, blocking=False):
+        with FileLock(folder / _LOCK, blocking=False, mode=0o600):
+            _tidy(folder)
             yield
     except Timeout:
         raise SamesayError(f"Another replay is writing to {folder}.") from None
@@ -58,10 +67,21 @@ def locked(folder: Path) -> Iterator[None]:
         raise SamesayError(f"Cannot write the run to {folder}: {error.strerror}.") from None
 
 
+def _tidy(folder: Path) -> None:
+    """Removes what a kill left half written, and closes the run to other users."""
+    for path in folder.iterdir():
+        if is_draft(path):
+            path.unlink()
+        elif path.name in (MANIFEST, TRIALS, REPLIES, REPORT):
+            tighten(path)
+    with suppress(PermissionError):  # a mounted folder may be another's, and its files still ours
+        tighten(folder)
+
+
 def write_trials(folder: Path, trials: Iterable[PlannedTrial]) -> tuple[int, int]:
     """Returns how many trials and calls there are."""
     count = calls = 0
-    with (folder / TRIALS).open("wb") as file:
+    with replacing(folder / TRIALS) as file:
         for trial in trials:
             file.write(encode({key: getattr(trial, key) for key in _TRIAL_KEYS}) + b"\n")
             count += 1
@@ -70,8 +90,7 @@ def write_trials(folder: Path, trials: Iterable[PlannedTrial]) -> tuple[int, int
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    (folder / _DRAFT).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
-    (folder / _DRAFT).replace(folder / MANIFEST)
+    write_text(folder / MANIFEST, manifest.model_dump_json(indent=2) + "\n")
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -142,6 +161,6 @@ class Replies:
     @contextmanager
     def appending(self) -> Iterator[BinaryIO]:
         """Flush after each line. A half line that a kill left is cut off first."""
-        with self.path.open("ab") as file:
+        with append_privately(self.path) as file:
             file.truncate(self._end)
             yield file

@@ -10,6 +10,7 @@ from tempfile import TemporaryFile
 
 from samesay.errors import SamesayError
 from samesay.formats import FormatSet, set_name
+from samesay_monitor.files import replacing_text
 from samesay_monitor.report.estimates import Estimate
 from samesay_monitor.report.groups import Digest, GroupReport, GroupTally
 from samesay_monitor.report.policies import PolicyTally
@@ -51,7 +52,7 @@ def summarize(source: Source, items: Path | None = None) -> Report:
         if not tallies:
             raise SamesayError(f"{source.name} holds no items.")
         spool.seek(0)
-        out = items and files.enter_context(items.open("w", encoding="utf-8"))
+        out = items and files.enter_context(replacing_text(items))
         for _ in range(pooled.items):
             group, digest, first_reply = pickle.load(spool)
             tallies[group].calibrate(digest)

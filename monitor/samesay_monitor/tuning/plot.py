@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from samesay_monitor.files import replacing
 from samesay_monitor.tuning.summary import heading, sampled
 from samesay_monitor.tuning.tuner import Tuning
 
@@ -24,7 +25,8 @@ def save_plot(tunings: Sequence[Tuning], path: Path) -> None:
         panels = figure.subplots(len(tunings), squeeze=False)[:, 0]
         for axes, tuning in zip(panels, tunings, strict=True):
             _draw(axes, tuning)
-        figure.savefig(path, dpi=100)
+        with replacing(path, private=False) as file:
+            figure.savefig(file, format=path.suffix[1:].lower(), dpi=100)
 
 
 def _draw(axes: Axes, tuning: Tuning) -> None:

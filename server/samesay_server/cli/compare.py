@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from samesay.formats import set_name
+from samesay_monitor.files import replacing_text
 from samesay_server.cli.common import JsonOption, printable
 from samesay_server.cli.report import (
     FailUnderOption,
@@ -47,7 +48,7 @@ def compare(
 
     refuse_to_overwrite([before, after], [items])
     sources = read_source(before), read_source(after)
-    with writing(), items.open("w", encoding="utf-8") if items else nullcontext() as out:
+    with writing(), replacing_text(items) if items else nullcontext() as out:
         result = compare_runs(*sources, out)
     if as_json:
         print(json.dumps(asdict(result), indent=2, allow_nan=False))

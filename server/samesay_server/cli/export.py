@@ -12,6 +12,7 @@ import typer
 from samesay.checks.policy import Status
 from samesay.errors import SamesayError
 from samesay.wire.codec import Json, encode
+from samesay_monitor.files import replacing
 from samesay_server.cli.common import ConfigOption, StoreOption
 from samesay_server.settings import load_settings
 
@@ -59,7 +60,9 @@ def _write_to(out: Path | None, requests: Iterable[Json]) -> int:
     if out is None:
         return _write(sys.stdout.buffer, requests)
     try:
-        with out.open("xb") as file:
+        if out.is_file():
+            raise SamesayError(f"Cannot write {out}: File exists.")
+        with replacing(out) as file:
             return _write(file, requests)
     except OSError as error:
         raise SamesayError(f"Cannot write {out}: {error.strerror}.") from None

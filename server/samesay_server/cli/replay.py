@@ -19,7 +19,7 @@ from samesay.upstream.client import Upstream
 from samesay_monitor.datasets.files import EXAMPLE
 from samesay_monitor.replay.attempt import attempt
 from samesay_monitor.replay.cluster import on_cluster, require_ray
-from samesay_monitor.replay.folder import Manifest, Replies, locked, read_trials
+from samesay_monitor.replay.folder import REPORT, Manifest, Replies, locked, read_trials
 from samesay_monitor.replay.plan import Job, Recipe
 from samesay_monitor.replay.planner import Planner, dataset_names, digest
 from samesay_monitor.replay.results import read_run
@@ -139,7 +139,7 @@ def replay(
         except KeyboardInterrupt:
             _say(f"Stopped. The replies so far are in {out}, and the same command resumes.")
             raise
-    show_report(read_run(out), html=out / "report.html", fail_under=fail_under)
+    show_report(read_run(out), html=out / REPORT, fail_under=fail_under)
 
 
 def _only_model(settings: Settings) -> str:

@@ -15,6 +15,7 @@ import typer
 from rich.console import Console
 
 from samesay.errors import SamesayError
+from samesay_monitor.files import write_text
 from samesay_monitor.trials import Source
 from samesay_server.cli.common import JsonOption, console, printable
 from samesay_server.settings import load_settings
@@ -107,7 +108,7 @@ def show_report(
         from samesay_monitor.report.page import render
 
         with writing():
-            html.write_text(render(result), encoding="utf-8")
+            write_text(html, render(result))
     if fail_under is not None:
         fail_on(shortfalls(result, fail_under))
 

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from samesay.errors import SamesayError
+from samesay_monitor.files import write_text
 from samesay_server.cli.common import printable
 from samesay_server.cli.report import refuse_to_overwrite, show_section, wide_console, writing
 
@@ -89,7 +90,8 @@ def tune(
     tunings = tune_models(sample, goal, model or (), template, keep_format=keep_format)
     with writing():
         text = config_text(sample, [tuning.policy for tuning in tunings], earlier)
-        out.write_text(text, encoding="utf-8")
+        # It holds no prompt, and a service may run as another user.
+        write_text(out, text, private=False)
         if plot:
             save_plot(tunings, plot)
     output = wide_console()
