@@ -21,7 +21,20 @@ def test_the_interval_of_a_change_is_that_of_resampling_the_items_one_by_one():
     theirs = stats.bootstrap([values], np.mean, method="percentile", rng=1).confidence_interval
     ours = mean_of(values, least=-1)
     assert ours.value == pytest.approx(values.mean())
-    assert (ours.low, ours.high) == pytest.approx(tuple(theirs), abs=0.005)
+    assert (ours.low, ours.high) == pytest.approx(tuple(theirs), abs=0.01)
+
+
+@pytest.mark.parametrize("items", [5, 10, 20])
+@pytest.mark.parametrize("chances", [(0.2, 0.6, 0.2), (0.02, 0.78, 0.2), (0.4, 0.2, 0.4)])
+def test_the_interval_of_a_change_holds_on_a_handful_of_items(items, chances):
+    covered = 0
+    for lost in range(items + 1):
+        for gained in range(items + 1 - lost):
+            counts = lost, items - lost - gained, gained
+            found = mean_of(np.repeat([-1, 0, 1], counts), least=-1)
+            if found.low <= chances[2] - chances[0] <= found.high:
+                covered += stats.multinomial.pmf(counts, items, chances)
+    assert covered > 0.93
 
 
 def test_a_share_near_one_in_a_small_sample_is_as_wide_as_wilsons():

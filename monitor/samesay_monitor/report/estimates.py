@@ -6,7 +6,8 @@ over the distinct values: its cost does not depend on the number of items.
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
@@ -72,7 +73,20 @@ class Mean:
         levels, counts = zip(*sorted(self._counts.items()), strict=True)
         values = np.array(levels, dtype=float)
         drawn = np.concatenate([shares @ values for shares in resamples(counts)])
-        return estimate(float(np.average(values, weights=counts)), drawn, sum(counts), self._least)
+        mean = estimate(float(np.average(values, weights=counts)), drawn, sum(counts), self._least)
+        if self._least == 0 or mean.method == "exact":
+            return mean
+        low, high = _bonett_price(values, counts)
+        return replace(mean, low=min(mean.low, low), high=max(mean.high, high))
+
+
+def _bonett_price(changes: Floats, counts: Sequence[int]) -> tuple[float, float]:
+    """A normal interval with one gain and one loss added: a few items seldom show both."""
+    changes, weights = np.append(changes, (-1, 1)), np.append(counts, (1, 1))
+    centre = np.average(changes, weights=weights)
+    variance = np.average((changes - centre) ** 2, weights=weights)
+    reach = NormalDist().inv_cdf(1 - TAIL) * np.sqrt(variance / weights.sum())
+    return max(float(centre - reach), -1.0), min(float(centre + reach), 1.0)
 
 
 class Average:
