@@ -30,7 +30,9 @@ def test_audits_keep_the_format_that_the_latest_were_served_in():
     tuning = tuned(sample)
     assert tuning.policy.gate(["quiz"]).rules.canonical == 2
     assert "quiz keeps format 2" in warned(tuning)
-    assert "rare is now sent in format 2" in warned(tuning)
+    assert "rare has too few audits for a gate" in warned(tuning)
+    rare = tuning.policy.gate(["rare"]).rules
+    assert (rare.canonical, sorted(rare.order), rare.risks) == (2, [0, 1, 3, 4], None)
     assert tuned(sample[15:]).policy.gate(["quiz"]).rules.canonical == 4
 
 

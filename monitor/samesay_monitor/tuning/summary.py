@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from samesay.formats import CANONICAL
 from samesay.tuned import ANY, Gate
 from samesay_monitor.report.tables import Table, count, percent
 from samesay_monitor.tuning.best_format import Finding
@@ -43,13 +42,9 @@ def warnings(tuning: Tuning, goal: Goal) -> Iterator[str]:
             "request. Tune on more items before you serve this file."
         )
     for name, number in tuning.served.items():
-        if name in policy.templates:
-            yield f"{name} keeps format {number}, in which its latest audits were sent."
-        else:
-            yield (
-                f"{name} is now sent in format {number}, and has too few audits for rules of its "
-                f"own. This file sends it in format {CANONICAL}."
-            )
+        yield f"{name} keeps format {number}, in which its latest audits were sent."
+        if name not in tuning.traces:
+            yield f"{name} has too few audits for a gate, so it is asked in every format."
     if goal.calls is not None and tuning.main.chosen.calls == 1 and tuning.main.points:
         yield (
             "This policy checks nothing: the cheapest that does takes "

@@ -92,7 +92,7 @@ def tune_models(
 def tune_model(
     items: Sequence[Item], profile: Profile, goal: Goal, names: Sequence[str], *, keep_format: bool
 ) -> Tuning:
-    served = served_formats(items)
+    served = {name: number for name, number in served_formats(items).items() if name != OTHER}
     items = sorted(items, key=_lot)
     templates = _common_templates(items)
     searched = {} if keep_format else {name: best_format(own) for name, own in templates.items()}
@@ -106,6 +106,10 @@ def tune_model(
     general, general_traces = _cross_fit(items, CANONICAL, profile, False)
     fallback = Calibration.of(general_traces, goal)
     main = Calibration.of(list(chain(*traces.values())), goal) if templates else fallback
+    # With too few items for a gate, a template keeps its format and is asked in all the others.
+    for name in sorted(served.keys() - templates.keys()):
+        order = tuple(number for number in (CANONICAL, *general.order) if number != served[name])
+        rules[name] = Rules(canonical=served[name], order=order)
     policy = Policy(
         models=tuple(names),
         promise=main.promise,
