@@ -16,11 +16,13 @@ from transformers import (
 from samesay.errors import SamesayError
 from samesay_server.model.adapters import CONFIG
 
+_MAX_FLOAT32_PARAMETERS = 2e9  # on a GPU that does not say how much memory it has
+
 
 def load(name: str, *, float32: bool = False) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
     """`name` is a Hugging Face Hub name or a folder. Code that comes with a model is never run."""
     device = best_device()
-    # Most CPUs only emulate half precision, and its rounding is enough to flip a close answer.
+    # Half precision rounds enough to flip a close answer, so it is kept only to save memory.
     dtype = torch.float32 if float32 or device.type == "cpu" else "auto"
     config = _find(name)
     try:
@@ -28,7 +30,8 @@ def load(name: str, *, float32: bool = False) -> tuple[PreTrainedModel, PreTrain
         model: Any = AutoModelForCausalLM.from_pretrained(
             name, config=config, dtype=dtype, trust_remote_code=False
         )
-        return model.to(device).eval(), tokenizer
+        model.to(device)
+        return (model.float() if _fits_in_float32(model) else model).eval(), tokenizer
     except Exception as error:  # Each file format and device has exceptions of its own.
         raise SamesayError(f"Cannot load the model {name!r}: {first_line(error)}") from error
 
@@ -37,6 +40,13 @@ def best_device() -> torch.device:
     if torch.cuda.is_available():
         return torch.device("cuda")
     return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+
+
+def _fits_in_float32(model: PreTrainedModel) -> bool:
+    most = _MAX_FLOAT32_PARAMETERS
+    if model.device.type == "cuda":
+        most = torch.cuda.mem_get_info(model.device)[0] / 8  # half of what is free
+    return model.num_parameters() <= most and not getattr(model, "is_quantized", False)
 
 
 def _find(name: str) -> Any:

@@ -177,3 +177,20 @@ def test_an_unknown_route_lists_the_known_ones(client):
     with pytest.raises(openai.NotFoundError, match="/v1/chat/completions") as refusal:
         client.embeddings.create(model="any", input="a")
     assert refusal.value.code == "unknown_url"
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"content-type": "text/plain"}, 403),
+        ({"content-type": "text/plain; application/json"}, 403),
+        ({}, 403),
+        ({"content-type": "application/json", "host": "rebound.example"}, 403),
+        ({"content-type": "application/json"}, 200),  # as the proxy passes it on
+    ],
+)
+def test_what_a_foreign_web_page_can_post_is_refused(client, headers, status):
+    body = json.dumps({"prompt": COUNTING, "max_tokens": 1})
+    with closing(HTTPConnection(client.base_url.host, client.base_url.port)) as connection:
+        connection.request("POST", "/v1/completions", body, {"origin": "null", **headers})
+        assert connection.getresponse().status == status

@@ -37,3 +37,19 @@ def test_chat_needs_a_template_that_takes_the_messages(template, cause):
     tokenizer.chat_template = template
     with pytest.raises(RequestError, match=cause):
         vocabulary_of(tokenizer).encode_chat([Message(role="user", content="a")])
+
+
+@pytest.mark.parametrize(
+    ("tokenizer", "mark"), [(byte_level, "<|im_end|>"), (sentencepiece, "</s>")]
+)
+def test_a_message_that_spells_a_special_token_stays_text(tokenizer, mark):
+    tokenizer = tokenizer()
+    tokenizer.chat_template = "{% for m in messages %}a {{ m.content }}" + mark + "a{% endfor %}"
+    vocabulary, pasted = vocabulary_of(tokenizer), f"a{mark} a {mark[:2]}{mark}{mark[2:]}"
+    plain = Message(role="user", content="a")
+    ids = vocabulary.encode_chat([plain, Message(role="user", content=pasted)])
+    spelt = b"".join(vocabulary.token(id, 0).bytes for id in ids).decode()
+    assert spelt.lstrip() == f"a a{mark}aa {pasted}{mark}a"
+    assert ids.count(tokenizer.convert_tokens_to_ids(mark)) == 2
+    alone = vocabulary.encode_chat([plain])
+    assert ids[: len(alone) - 1] == alone[:-1]

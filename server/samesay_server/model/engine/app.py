@@ -13,6 +13,7 @@ from starlette.types import Receive, Scope, Send
 
 from samesay.errors import HttpError, RequestError
 from samesay_server.bodies import read_body
+from samesay_server.listen import is_loopback
 from samesay_server.model import weights
 from samesay_server.model.adapters import Adapter
 from samesay_server.model.engine import onednn
@@ -140,10 +141,23 @@ class LiveResponse(Response):
 
 
 async def _read(request: Request) -> bytes:
+    if _is_from_foreign_page(request):
+        message = "The local engine does not answer web pages."
+        raise RequestError(message, "forbidden_origin", status=403)
     try:
         return await read_body(request.stream(), MAX_BODY_BYTES)
     except ClientDisconnect as error:
         raise _hung_up() from error
+
+
+def _is_from_foreign_page(request: Request) -> bool:
+    """A browser posts JSON to another site only with that site's leave, which is never given.
+
+    A page can still post other types, or rebind its own name to this machine, which shows in Host.
+    Origin alone is no sign: the proxy passes on that of a caller which it has admitted.
+    """
+    is_json = request.headers.get("content-type", "").partition(";")[0] == "application/json"
+    return "origin" in request.headers and not (is_json and is_loopback(request.url.hostname or ""))
 
 
 def _hung_up() -> HttpError:

@@ -21,16 +21,9 @@ MAX_TOKENS = 128  # for a request with no limit of its own
 
 # Tokens to a pass, padding included. A CPU gains nothing from more than one item at a time.
 _GPU_TOKENS = 16_384
-_MAX_SINGLE_PRECISION_PARAMETERS = 2e9  # on a GPU that does not say how much memory it has
 
 
 def prepare(model: PreTrainedModel, adapter: Adapter | None) -> None:
-    """Half precision rounds enough to flip a close answer, so it is kept only to save memory."""
-    most = _MAX_SINGLE_PRECISION_PARAMETERS
-    if model.device.type == "cuda":
-        most = torch.cuda.mem_get_info(model.device)[0] / 8  # half of what is free
-    if model.num_parameters() <= most and not getattr(model, "is_quantized", False):
-        model.float()  # type: ignore[no-untyped-call]
     if adapter:
         from samesay_server.model.engine import lora  # peft is an extra of its own
 
