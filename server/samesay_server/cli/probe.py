@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 
 from samesay.profile import Profile
+from samesay_monitor.files import write_text
 from samesay_monitor.replay.planner import digest
 from samesay_server.cli.common import ConfigOption, JsonOption, printable
 from samesay_server.cli.engine import AdapterOption
@@ -66,7 +67,7 @@ def probe(
         from samesay_server.model.probe.page import render
 
         with writing():
-            html.write_text(render(findings), encoding="utf-8")
+            write_text(html, render(findings), private=False)  # figures, and no prompt
 
 
 def _measure(

@@ -1,11 +1,14 @@
 """The command from end to end, on a tiny model."""
 
 import json
+import os
 import shutil
 from contextlib import nullcontext
+from pathlib import Path
 from statistics import fmean
 
 import pytest
+import torch
 from safetensors.torch import load_file
 from typer.testing import CliRunner
 
@@ -55,6 +58,51 @@ def test_the_loss_falls_and_the_results_are_stored(trained):
     ]
     assert {path.name for path in out.glob("[!.]*")} == {CONFIG, WEIGHTS, "align.json"}
     assert (out / WEIGHTS).stat().st_mode == (out / CONFIG).stat().st_mode
+
+
+def test_all_that_can_quote_a_prompt_is_the_owners_alone(questions, base, tmp_path):
+    modes = {}
+
+    def progress(stage, done, total):
+        modes.update({path.name: path.stat().st_mode & 0o077 for path in tmp_path.rglob("*")})
+        return nullcontext(lambda: None)
+
+    umask = os.umask(0o022)
+    try:
+        settings = Settings(steps=2, eval_items=2, seen_items=2)
+        job.align(questions, tmp_path, base, settings, Profile(), progress, print)
+    finally:
+        os.umask(umask)
+    progress("Ended", 0, 0)
+    assert {"checkpoint", "recipe.json", "state.pt", "align.json"} < modes.keys()
+    shared = {name for name, mode in modes.items() if mode and not name.endswith(".lock")}
+    assert shared == {CONFIG, WEIGHTS}
+
+
+def stored(name, base, tmp_path):
+    """A folder that version 0.1.0 wrote from `requests` with --steps=4, on the model `base`."""
+    folder = shutil.copytree(Path(__file__).parent / "format-1" / name, tmp_path / name)
+    for path in folder.rglob("*.json"):
+        path.write_text(path.read_text().replace('"BASE"', json.dumps(base)))
+    return folder
+
+
+def test_a_stored_run_is_shown_whole_and_its_adapter_loads(requests, base, tmp_path):
+    folder = stored("finished", base, tmp_path)
+    record = json.loads((folder / "align.json").read_text())
+    assert json.loads(align(requests, base, folder, "--steps=4", "--json").stdout) == record
+    assert not (folder / "align.json").stat().st_mode & 0o077
+    item = next(iter(Prompts(requests, Vocabulary(*weights.load(base)))))
+    assert reply(Engine(base, find_adapter(folder, None)), item.tokens(4)) == "It is good."
+
+
+def test_a_stored_checkpoint_resumes_with_its_steps_and_replies(requests, base, tmp_path):
+    folder = stored("stopped", base, tmp_path)
+    losses = torch.load(folder / "checkpoint/state.pt")["losses"]
+    result = align(requests, base, folder, "--steps=4", "--json")
+    assert not {"Labelling", "Before,"} & set(result.stderr.split())
+    assert "resumed after 2 of 4" in result.stderr
+    assert json.loads(result.stdout)["losses"][:2] == losses
 
 
 def test_a_finished_run_is_shown_again_and_a_changed_one_refused(trained, questions, base):

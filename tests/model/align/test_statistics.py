@@ -43,10 +43,17 @@ def test_answers_that_differ_by_item_are_not_centred():
 
 def test_kappa_is_fleiss_s_and_one_answer_has_none():
     # Agreement is 3/4, and shares of 5/8 and 3/8 give 17/32 by chance.
-    found = kappa([[*"aa"], [*"aa"], [*"bb"], [*"ab"], ["a", None]])
+    found = kappa(("t", given) for given in ("aa", "aa", "bb", "ab", ["a", None]))
     assert (found.value, found.items) == (pytest.approx(7 / 15), 4)
     assert found.low < found.value < found.high
-    assert kappa([[*"aa"]] * 5) is None
+    assert kappa([("t", "aa")] * 5) is None
+
+
+def test_templates_with_different_answers_do_not_raise_kappa():
+    assert kappa([("one", "aa"), ("other", "xx")] * 5) is None
+    guesses = [("one", given) for given in ("aa", "ab", "ba", "bb")]
+    guesses += [("other", given) for given in ("xx", "xy", "yx", "yy")]
+    assert kappa(guesses).value == pytest.approx(0)
 
 
 def test_the_distance_between_formats_ignores_scale():

@@ -15,7 +15,7 @@ from transformers import PreTrainedModel
 from samesay.errors import SamesayError
 from samesay.formats import CANONICAL, FORMATS
 from samesay.formats.names import template_name
-from samesay_server.model.align.files import drafted
+from samesay_monitor.files import write_text
 from samesay_server.model.decoding import Call, calls_of, decode, reader_of
 from samesay_server.model.engine import onednn
 from samesay_server.model.engine.batch import Batch, can_batch
@@ -77,8 +77,7 @@ class Asker:
             if path.exists():
                 return TypeAdapter(list[Asked]).validate_python(json.loads(path.read_bytes()))
             asked = self._ask(stage, items, formats, chances)
-            with drafted(path) as draft:
-                draft.write_text(json.dumps(asked, default=asdict))
+            write_text(path, json.dumps(asked, default=asdict))
             return asked
 
     @torch.no_grad()

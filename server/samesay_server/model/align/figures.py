@@ -1,7 +1,7 @@
 """A model's figures before and after: seen and unseen items by seen and unseen formats."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -61,21 +61,28 @@ def _figures(items: Sequence[Asked], formats: Sequence[int]) -> Figures:
     counts = Counter(answer for given in answers for answer in given if answer is not None)
     replies = sum(map(len, answers))
     shares = {answer: times / replies for answer, times in counts.most_common(_SHOWN_ANSWERS)}
-    return Figures(scores.result(), kappa(answers), unparsed.result(), shares)
+    agreement = kappa(zip((item.template for item in items), answers, strict=True))
+    return Figures(scores.result(), agreement, unparsed.result(), shares)
 
 
-def kappa(items: Sequence[Answers]) -> Estimate | None:
-    """Fleiss's: the agreement beyond what the answers' shares give. One answer alone has none."""
-    parsed = (tuple(sorted(answer for answer in given if answer is not None)) for given in items)
-    kinds = Counter(given for given in parsed if len(given) > 1)
-    answers = sorted({answer for given in kinds for answer in given})
-    if len(answers) < 2:
+def kappa(items: Iterable[tuple[str, Answers]]) -> Estimate | None:
+    """Fleiss's, from each item's template and answers. One answer to a template has none.
+
+    Chance is taken within a template, or giving each template its one answer would pass for skill.
+    """
+    parsed = (
+        (name, tuple(sorted(one for one in given if one is not None))) for name, given in items
+    )
+    kinds = Counter((name, given) for name, given in parsed if len(given) > 1)
+    columns = sorted({(name, answer) for name, given in kinds for answer in given})
+    if len(columns) == len({name for name, _ in columns}):
         return None
-    agreement = np.array([score(given, None).pairwise for given in kinds])
-    shares = np.array([[given.count(answer) / len(given) for answer in answers] for given in kinds])
+    agreement = np.array([score(given, None).pairwise for _, given in kinds])
+    belongs = np.array([[name == other for other, _ in columns] for name, _ in kinds])
+    shares = belongs * [[given.count(one) / len(given) for _, one in columns] for _, given in kinds]
 
     def corrected(weights: Floats) -> Floats:
-        by_chance = np.square(weights @ shares).sum(axis=-1)
+        by_chance = np.sum((weights @ shares) ** 2 / np.maximum(weights @ belongs, 1e-9), axis=-1)
         gain: Floats = (weights @ agreement - by_chance) / np.maximum(1 - by_chance, 1e-9)
         return gain
 

@@ -1,12 +1,13 @@
 """A run on disk. docs/align.md describes the format.
 
-The adapter's files appear only once the run has passed, and the results after them.
+The adapter's files appear only once the run has passed, and the results after them. All but the
+adapter can quote prompts or replies, and is for the owner alone.
 """
 
 import json
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,8 @@ from pydantic import TypeAdapter
 
 from samesay.errors import SamesayError
 from samesay.wire.codec import Json
+from samesay_monitor.files import make_private_folder, tighten, write_text
 from samesay_server.model.adapters import CONFIG, WEIGHTS
-from samesay_server.model.align.files import drafted
 from samesay_server.model.align.results import Results
 
 FORMAT_VERSION = 1
@@ -53,7 +54,7 @@ class Folder:
 
     def begin(self) -> None:
         """Until training has a checkpoint, another recipe starts afresh."""
-        self.work.mkdir(exist_ok=True)
+        make_private_folder(self.work)
         try:
             self._matching(self.work / _RECIPE)
         except (SamesayError, FileNotFoundError):
@@ -107,6 +108,9 @@ def opened(path: Path, recipe: Json) -> Iterator[Folder]:
             raise SamesayError(f"{path} holds other files. Give --out a new or empty folder.")
         # The lock file stays, and marks the folder as ours.
         with FileLock(path / _LOCK, blocking=False):
+            for name in names & {RESULTS, CHECKPOINT}:
+                with suppress(PermissionError):  # another user's
+                    tighten(path / name)
             yield Folder(path, recipe)
     except Timeout:
         raise SamesayError(f"Another run is writing to {path}.") from None
@@ -115,8 +119,7 @@ def opened(path: Path, recipe: Json) -> Iterator[Folder]:
 
 
 def _write(path: Path, keys: Json) -> None:
-    with drafted(path) as draft:
-        draft.write_text(json.dumps(keys, indent=2) + "\n", encoding="utf-8")
+    write_text(path, json.dumps(keys, indent=2) + "\n")
 
 
 def _damaged(path: Path) -> SamesayError:

@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from io import BytesIO
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -12,11 +13,11 @@ import torch
 from transformers import PreTrainedModel
 
 from samesay.errors import SamesayError
+from samesay_monitor.files import replacing
 from samesay_server.model.align.asking import Asked, Asker, Progress
 from samesay_server.model.align.collapse import collapse
 from samesay_server.model.align.examples import Example, ask_for_labels, examples
 from samesay_server.model.align.figures import cells
-from samesay_server.model.align.files import drafted
 from samesay_server.model.align.results import Results
 from samesay_server.model.align.schedule import Schedule
 from samesay_server.model.align.settings import Method, Settings
@@ -98,10 +99,16 @@ def _train(trainer: Trainer, steps: int, progress: Progress, checkpoint: Path | 
         for _ in trainer.train():
             due = len(trainer.losses) == steps or time.monotonic() - saved >= CHECKPOINT_SECONDS
             if checkpoint and due:
-                with drafted(checkpoint) as draft:
-                    torch.save(trainer.state(), draft)
+                with replacing(checkpoint) as file:
+                    file.write(_serialized(trainer.state()))
                 saved = time.monotonic()
             advance()
+
+
+def _serialized(state: dict[str, Any]) -> bytes:
+    """In memory, since torch would hide a full disk behind an error of its own."""
+    torch.save(state, buffer := BytesIO())
+    return buffer.getvalue()
 
 
 def _label_accuracy(taught: Sequence[Example], labelling: Sequence[Asked]) -> float | None:
