@@ -12,7 +12,7 @@ MINUTES_KEPT_FOR = 2 * DAY
 
 class Tally(NamedTuple):
     requests: float = 0
-    tokens: float = 0  # of all calls
+    tokens: float = 0  # of all calls; cached tokens are among the prompt's
     extra_calls: float = 0
     extra_tokens: float = 0
     scored: float = 0  # requests with a confidence
@@ -33,7 +33,7 @@ class Tally(NamedTuple):
         verdict, audit = observation.verdict, observation.audit
         tally = cls(
             requests=1,
-            tokens=sum(verdict["usage"].values()),
+            tokens=verdict["usage"]["prompt_tokens"] + verdict["usage"]["completion_tokens"],
             extra_calls=observation.extra_calls,
             extra_tokens=observation.extra_tokens,
             scored=observation.confidence is not None,
