@@ -1,6 +1,9 @@
 from base64 import b64encode
+from http.client import HTTPConnection
 
 import pytest
+
+from tests.support.proxy import open_request
 
 TOKEN = "open-sesame"
 PATH = "/samesay/checks/chk_0"
@@ -32,6 +35,12 @@ def test_who_may_read_stored_checks(start_proxy, settings, headers, status):
     assert response.status_code == status
     assert ("www-authenticate" in response.headers) == (status == 401)
     assert TOKEN not in response.text
+
+
+def test_a_reverse_proxy_that_adds_no_header_shows_by_its_http_version(proxy, monkeypatch):
+    monkeypatch.setattr(HTTPConnection, "_http_vsn_str", "HTTP/1.0")
+    with open_request(proxy, PATH) as connection:
+        assert connection.getresponse().status == 403
 
 
 def test_the_token_is_not_relayed(start_proxy, upstream):

@@ -51,6 +51,7 @@ def offered_token(authorization: str) -> bytes:
 def _is_local(request: Request) -> bool:
     """A page that rebinds its name to 127.0.0.1 shows in Host. Most reverse proxies show too."""
     relayed = any(name.startswith(_ADDED_BY_PROXIES) for name in request.headers)
+    relayed |= request.scope["http_version"] == "1.0"  # a bare proxy_pass of nginx adds no header
     try:
         return not relayed and is_loopback(URL(f"//{request.headers.get('host', '')}").host or "")
     except ValueError:
