@@ -1,6 +1,7 @@
 """A finished check, reduced to what the metrics and the store may know of it."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from samesay.checks.audit import Audit, compared
@@ -10,6 +11,7 @@ from samesay.formats import FormatSet
 from samesay.relay.ledger import Ledger, Traffic
 from samesay.relay.transcript import bytes_held
 from samesay.wire.codec import Json
+from samesay_monitor.disclosure import Disclosure
 from samesay_monitor.readings import StandIns, pack_readings
 from samesay_monitor.templates import Naming, Template
 
@@ -35,14 +37,17 @@ class Observation:
 
 
 def observe(
-    ledger: Ledger, conclusion: Conclusion, traffic: Traffic, naming: Naming
+    ledger: Ledger, conclusion: Conclusion, traffic: Traffic, naming: Naming, disclosure: Disclosure
 ) -> Observation:
     model, template = naming.name(traffic.model, traffic.template, traffic.skeleton)
     verdict = verdict_object(ledger.id, conclusion, len(ledger.calls), ledger.usage)
     controls = (outcome for outcome in conclusion.evidence.outcomes if outcome.ask.repeat)
     verdict["controls"] = [{"format": one.ask.format, "answer": one.answer} for one in controls]
+    kept, keeps_field = disclosure.weigh(template.name, ledger)
     if ledger.transcript is None:
-        _withhold_free_text(verdict, ledger.listed_answers)
+        _withhold_content(verdict, kept, keeps_field)
+    else:
+        kept |= ledger.listed_answers
     extra = [call.usage for call in ledger.calls if call.extra]
     audit = ledger.audit if isinstance(ledger.audit, Audit) else None
     # A meaning's name says nothing from one request to the next, so a gate cannot learn from it.
@@ -61,21 +66,20 @@ def observe(
         checked=len(conclusion.evidence.votes) > 1,
         audit=audit,
         transcript=ledger.transcript,
-        # The request's own: the template may be `other`, or first seen from another profile.
-        fixed=traffic.skeleton.fixed if ledger.transcript and template.skeleton.fixed else None,
+        fixed=template.skeleton.fixed if ledger.transcript else None,
         captured_bytes=bytes_held(ledger.transcript, ledger.request_bytes)
         if ledger.transcript
         else 0,
-        readings=pack_readings(compared(conclusion.evidence), ledger.listed_answers)
-        if teaches
-        else None,
+        readings=pack_readings(compared(conclusion.evidence), kept) if teaches else None,
     )
 
 
-def _withhold_free_text(verdict: Json, listed: set[str]) -> None:
-    shown = StandIns(listed)
+def _withhold_content(verdict: Json, kept: set[str], keeps_field: Callable[[str], bool]) -> None:
+    shown = StandIns(kept)
     for holder in (*verdict["formats"], *verdict["controls"], verdict):
         if (answer := holder["answer"]) is not None:
             holder["answer"] = shown(answer)
     if "fields" in verdict:
-        verdict["fields"] = [name if name in listed else "(withheld)" for name in verdict["fields"]]
+        verdict["fields"] = [
+            name if keeps_field(name) else "(withheld)" for name in verdict["fields"]
+        ]

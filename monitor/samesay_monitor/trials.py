@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from samesay.answers import AnswerRule, Reading
 from samesay.formats import FormatSet, formats_of
+from samesay.formats.names import Likeness
 from samesay.profile import Profile
 from samesay.wire.dialect import Usage
 
@@ -47,6 +48,7 @@ class Trial:
     samples: Mapping[int, Sequence[Seen]] = field(default_factory=dict)  # for self-consistency
     prompt: Callable[[int], str] | None = None  # the text in a format, made on demand
     template_names: Callable[[], Sequence[str]] = tuple  # those that a tuned gate looks up
+    likeness: Callable[[], Likeness] | None = None  # for where it lists none of them
     format_set: FormatSet = "study"
     unreturnable: Collection[int] = ()  # formats that vote, but whose reply the proxy never sends
 

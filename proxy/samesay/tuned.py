@@ -1,6 +1,6 @@
 """What `samesay tune` learns, as the `tuned` key of a profile holds it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Annotated, Literal, NamedTuple, Self
 
@@ -12,6 +12,8 @@ from pydantic import (
     field_validator,
     model_validator,
 )
+
+from samesay.formats.names import LIKENESS_PATTERN, Likeness
 
 FORMAT_VERSION = 1
 ANY = "*"
@@ -85,10 +87,20 @@ class Policy(_Section):
     promise: Share  # the least share of flips that it catches, with 90% confidence
     threshold: Share  # a format is asked if it is at least this likely to flip the answer
     templates: dict[str, Rules] = {}
+    # By template: how to know it again where an edit or a user's name changes its hash.
+    likenesses: dict[str, Annotated[str, Field(pattern=LIKENESS_PATTERN)]] = {}
     fallback: Fallback
 
-    def gate(self, names: Sequence[str]) -> Gate:
+    def knowing(self, likenesses: Mapping[str, str]) -> Self:
+        """With the likenesses of those templates that it has rules for."""
+        own = {name: likenesses[name] for name in self.templates if name in likenesses}
+        return self.model_copy(update={"likenesses": own})
+
+    def gate(self, names: Sequence[str], likeness: Callable[[], Likeness] | None = None) -> Gate:
         """`names` are those that the request's template may go by, the most exact first."""
+        if likeness and self.likenesses and self.templates.keys().isdisjoint(names):
+            own, known = likeness(), self.likenesses.items()
+            names = sorted(name for name, text in known if own.matches(Likeness.parse(text)))
         for name in (*names, ANY):
             if name in self.templates:
                 return Gate(self.templates[name], self.threshold, self.promise)

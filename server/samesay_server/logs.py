@@ -1,10 +1,13 @@
 """Structured logs: one JSON object a line, on standard error. They hold no prompt and no key."""
 
 import logging
+import re
 from datetime import UTC, datetime
 from typing import Any
 
 from samesay.wire.codec import encode
+
+_QUOTING = r"[\n(<'\"]"
 
 
 class JsonFormatter(logging.Formatter):
@@ -12,12 +15,20 @@ class JsonFormatter(logging.Formatter):
         entry = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
-            "message": record.getMessage().strip(),
+            "message": _message(record).strip(),
             **getattr(record, "fields", {}),
         }
         if record.exc_info and record.exc_info[0]:
             entry["error"] = record.exc_info[0].__name__
         return encode(entry).decode()
+
+
+def _message(record: logging.LogRecord) -> str:
+    """A library may quote what it was given: asyncio, a callback's arguments or an exception."""
+    if record.name.startswith(("samesay", "uvicorn")):
+        return record.getMessage()
+    text = record.msg if isinstance(record.msg, str) else type(record.msg).__name__
+    return f"{record.name}: {re.split(_QUOTING, text, maxsplit=1)[0]}"
 
 
 def trim_records() -> None:

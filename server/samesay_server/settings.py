@@ -137,10 +137,10 @@ class Limits(BaseModel):
     )
     running_checks: int = Field(default=8, gt=0, description="How many of those run at once.")
     models: int = Field(
-        default=100, ge=0, description="Models that a worker names. Later ones are `other`."
+        default=100, ge=0, description="Models that a worker names at a time. More are `other`."
     )
     templates: int = Field(
-        default=100, ge=0, description="Templates that a worker names. Later ones are `other`."
+        default=100, ge=0, description="Templates that a worker names at a time. More are `other`."
     )
 
 

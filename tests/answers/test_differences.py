@@ -3,7 +3,7 @@ import json
 import pytest
 
 from samesay.answers import AnswerRule, Reply, ToolCall, detect
-from samesay.answers.differences import MAX_FIELDS, flipped_fields, quotes_nothing
+from samesay.answers.differences import MAX_FIELDS, flipped_fields, keys_of
 
 
 def flipped(first, *others, tools=(), **rule):
@@ -75,7 +75,5 @@ def test_a_plain_answer_has_no_fields():
     assert flipped(Reply("B"), Reply("C")) == []
 
 
-def test_a_key_that_may_be_data_is_told_from_an_identifier():
-    assert all(quotes_nothing(name, {"Total"}) for name in ("items[0].sku", "order.Total", "$"))
-    for name in ("ages.Ann", "ann@example.com", "cards.4111111111111111", "ann lee"):
-        assert not quotes_nothing(name, {"Total"})
+def test_a_fields_name_is_made_of_its_keys():
+    assert [keys_of(name) for name in ("items[0].sku", "$")] == [["items", "sku"], []]

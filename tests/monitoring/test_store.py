@@ -4,7 +4,7 @@ import re
 import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,10 +22,11 @@ from samesay_monitor.store.retention import Retention
 from samesay_monitor.store.tables import checks, metadata, tallies, templates
 from samesay_monitor.store.writing import write
 from samesay_monitor.tallies import DAY, HOUR
-from tests.support.model import PROMPT, FakeModel, chat
+from tests.support.model import PROMPT, USAGE, FakeModel, chat
 from tests.support.observations import observation
 from tests.support.postgres import PASSWORD
 from tests.support.proxy import eventually, running_proxy, serving
+from tests.support.upstream import always
 
 SECRET = "Xylophone"
 
@@ -152,7 +153,6 @@ def test_requests_are_served_while_postgres_is_away(start_proxy, postgres, caplo
     try:
         proxy = start_proxy(store=place)
         told = proxy.verdict(chat())
-        assert counted(proxy, "error", 1)
         refused = proxy.http.get(f"/samesay/checks/{told['id']}")
         assert proxy.http.get("/readyz").status_code == 200
     finally:
@@ -160,8 +160,78 @@ def test_requests_are_served_while_postgres_is_away(start_proxy, postgres, caplo
     assert (refused.status_code, refused.json()["error"]["code"]) == (503, "store_unavailable")
     assert "Connection refused" in caplog.text
     assert PASSWORD not in caplog.text + refused.text
-    proxy.post(chat())
     assert counted(proxy, "written", 1)
+    assert proxy.http.get(f"/samesay/checks/{told['id']}").status_code == 200
+
+
+@pytest.mark.programs
+@pytest.mark.parametrize("room", [writer.MAX_QUEUED_BYTES, 10_000], ids=["roomy", "overflowing"])
+def test_three_seconds_without_postgres_lose_only_what_is_counted(
+    start_proxy, postgres, monkeypatch, room
+):
+    monkeypatch.setattr(writer, "MAX_QUEUED_BYTES", room)
+    place = postgres.new_database()
+    proxy = start_proxy(store=place)
+    told = [proxy.verdict(chat())["id"]]
+    assert counted(proxy, "written", 1)
+    postgres.stop()
+    try:
+        for _ in range(60):
+            told.append(proxy.verdict(chat())["id"])
+            time.sleep(0.05)
+    finally:
+        postgres.start()
+    assert eventually(lambda: proxy.metric("samesay_store_verdicts_total") == 61)
+    kept = 6 if room == 10_000 else 61
+    assert counted(proxy, "written", kept)
+    assert counted(proxy, "queue_full", 61 - kept)
+    assert {row.id for row in rows(place, select(checks.c.id))} == set(told[:kept])
+    assert requests_tallied(place) == kept
+
+
+def test_a_batch_that_is_written_again_counts_once(store_place):
+    batch = [observation(), observation()]
+    with closing(Store(store_place)) as store:
+        for _ in range(2):
+            with store.connection() as connection:
+                write(connection, batch)
+    assert requests_tallied(store_place) == 2
+
+
+def test_what_a_stop_leaves_unwritten_is_counted_and_logged(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(writer, "_LAST_TRIES_SECONDS", 0)
+    (tmp_path / "db").mkdir()
+    results = []
+    keeper = writer.Writer(Store(str(tmp_path / "db")), Retention(), lambda *r: results.append(r))
+    keeper.put(observation()), keeper.put(observation())
+    keeper.start()
+    keeper.close()
+    assert results == [("error", 2)]
+    assert "Stopping with 2 verdicts" in caplog.text
+
+
+@pytest.mark.parametrize("exists", [False, True], ids=["new", "readable"])
+def test_the_file_and_its_side_files_are_their_owners_alone(start_proxy, tmp_path, exists):
+    with ExitStack() as stack:
+        if exists:
+            other = stack.enter_context(closing(sqlite3.connect(tmp_path / "db")))
+            other.executescript("pragma journal_mode=wal; create table own (n)")
+            for path in tmp_path.iterdir():
+                path.chmod(0o644)
+        proxy = start_proxy(store=str(tmp_path / "db"))
+        proxy.post(chat())
+        assert counted(proxy, "written", 1)
+        modes = {path.name: path.stat().st_mode & 0o777 for path in tmp_path.iterdir()}
+    assert modes == dict.fromkeys(["db", "db-wal", "db-shm"], 0o600)
+
+
+def test_cached_tokens_are_counted_once(start_proxy, upstream, store_place):
+    usage = USAGE | {"prompt_tokens_details": {"cached_tokens": 16}}
+    upstream.script = always(FakeModel().whole(chat()) | {"usage": usage})
+    proxy = start_proxy(store=store_place)
+    assert proxy.verdict(chat())["usage"]["cached_tokens"] == 16
+    assert counted(proxy, "written", 1)
+    assert rows(store_place, select(tallies.c.tokens)) == [(21,), (21,)]
 
 
 def test_a_locked_store_fills_the_queue_and_holds_up_no_request(start_proxy, tmp_path, monkeypatch):

@@ -9,7 +9,6 @@ from samesay.answers import Reader, Reply
 from samesay.checks.evidence import NO_READING
 from samesay.errors import SamesayError
 from samesay.formats import CANONICAL
-from samesay.formats.names import possible_names
 from samesay.profile import Profile
 from samesay.wire.codec import Json
 from samesay.wire.dialect import Usage
@@ -86,9 +85,8 @@ def _trial(planned: PlannedTrial, records: Sequence[Json | None], profile: Profi
         referenced={n: one(Call("reference", a)) for n, a in asked if planned.reference_request},
         samples={number: seen[Call("sample", alias)] for number, alias in asked if planned.samples},
         prompt=lambda number: "\n\n".join(planned.prompted(profile).texts(number)),
-        template_names=lambda: possible_names(
-            None, replace(planned, task=None).prompted(profile).skeleton()
-        ),
+        template_names=lambda: replace(planned, task=None).prompted(profile).template_names(),
+        likeness=lambda: replace(planned, task=None).prompted(profile).likeness(),
         format_set=profile.formats,
         unreturnable=planned.unreturnable,
     )

@@ -88,4 +88,4 @@ def _outcome(ask: Ask, seen: Seen) -> Outcome:
 
 def _gate(trial: Trial, profile: Profile) -> Gate | None:
     policy = profile.policy(trial.group.model)
-    return policy.gate(trial.template_names()) if policy else None
+    return policy.gate(trial.template_names(), trial.likeness) if policy else None

@@ -1,6 +1,7 @@
 """Opens a store, and brings its tables up to date."""
 
 import asyncio
+import logging
 import re
 import threading
 from collections.abc import Callable, Iterator
@@ -14,9 +15,19 @@ from alembic.config import Config
 from alembic.util import CommandError
 from pydantic import SecretStr
 from sqlalchemy import URL, Connection, Engine, create_engine, func, inspect, make_url, select
-from sqlalchemy.exc import ArgumentError, DBAPIError, SQLAlchemyError
+from sqlalchemy.exc import (
+    ArgumentError,
+    DataError,
+    DBAPIError,
+    IntegrityError,
+    OperationalError,
+    SQLAlchemyError,
+)
 
 from samesay.errors import HttpError, SamesayError, missing_extra
+from samesay_monitor.files import tighten
+
+log = logging.getLogger("samesay")
 
 VERSION_TABLE = "samesay_format_version"
 
@@ -28,6 +39,8 @@ _ONE_MIGRATION = threading.Lock()
 _POSTGRES_PATIENCE = {"connect_timeout": "5", "tcp_user_timeout": "15000", "keepalives_idle": "10"}
 _SQLITE_PATIENCE = 30
 _READ_SECONDS = 15
+_SQLITE_SUFFIXES = ("", "-wal", "-shm", "-journal")
+_FULL = ("SQLITE_FULL", "53100")
 
 T = TypeVar("T")
 
@@ -35,8 +48,9 @@ T = TypeVar("T")
 class StoreError(HttpError):
     default_status = 503
 
-    def __init__(self, message: str) -> None:
+    def __init__(self, message: str, *, may_pass: bool = False) -> None:
         super().__init__(message, "store_unavailable")
+        self.may_pass = may_pass  # the same work may succeed if it is tried again
 
 
 class Store:
@@ -71,7 +85,8 @@ class Store:
                 yield connection
         except SQLAlchemyError as error:
             self._current = False  # the database that comes back may be an empty one
-            raise StoreError(f"Cannot use the store {self.name}: {self._cause(error)}.") from None
+            message = f"Cannot use the store {self.name}: {self._cause(error)}."
+            raise StoreError(message, may_pass=_may_pass(error)) from None
 
     async def read(self, query: Callable[[Connection], T]) -> T:
         def run() -> T:
@@ -96,6 +111,7 @@ class Store:
                 raise StoreError(f"{self.name} is not a samesay store.")
             # Replicas and workers start together, and only one may create the tables.
             if self.path:
+                _keep_private(self.path)
                 connection.exec_driver_sql("PRAGMA journal_mode=WAL").close()  # lets readers in
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             else:
@@ -109,11 +125,36 @@ class Store:
                 raise StoreError(message) from None
 
     def _cause(self, error: SQLAlchemyError) -> str:
-        """The driver's first line. SQLAlchemy's own text and later lines quote the rows."""
-        cause = str(error.orig if isinstance(error, DBAPIError) else type(error).__name__)
+        """The driver's first line, or only the error's name where that line may quote a row."""
+        if not isinstance(error, DBAPIError):
+            return type(error).__name__
+        from_server = getattr(error.orig, "sqlstate", None)
+        if error.params and (from_server or not isinstance(error, OperationalError)):
+            return type(error.orig).__name__
+        cause = str(error.orig)
         for password in filter(None, self._passwords):
             cause = cause.replace(password, "***")
         return " ".join(cause.partition("\n")[0].split()).rstrip(".")
+
+
+def _may_pass(error: SQLAlchemyError) -> bool:
+    """Not for rows that are refused, nor for a full disk: waiting would hold up the pruning."""
+    cause = getattr(error, "orig", None)
+    code = getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", None)
+    return not isinstance(error, DataError | IntegrityError) and code not in _FULL
+
+
+def _keep_private(database: Path) -> None:
+    """SQLite gives the files that it makes later the mode of the database."""
+    for suffix in _SQLITE_SUFFIXES:
+        path = Path(f"{database.resolve()}{suffix}")
+        try:
+            if path.is_file():
+                tighten(path)
+        except FileNotFoundError:  # another worker has just closed the database
+            continue
+        except OSError as error:
+            log.warning("Others can read %s, and its mode cannot change: %s.", path, error.strerror)
 
 
 def open_store(place: SecretStr, *, create: bool = True) -> Store | None:

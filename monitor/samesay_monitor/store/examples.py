@@ -7,9 +7,12 @@ from typing import NamedTuple
 from sqlalchemy import Connection, select
 
 from samesay.formats import Skeleton
+from samesay.formats.names import Likeness
 from samesay.wire.codec import Json
 from samesay_monitor.store.tables import FLIPPED, checks, templates
 from samesay_monitor.store.trends import Subject, Window
+
+_MAX_KNOWN = 1000
 
 
 class StoredFlip(NamedTuple):
@@ -27,6 +30,13 @@ def skeletons(connection: Connection, names: Collection[str]) -> dict[str, Skele
         row.name: Skeleton(tuple(json.loads(row.labels)), json.loads(row.fixed or '""'))
         for row in rows
     }
+
+
+def known_templates(connection: Connection) -> dict[str, Likeness | None]:
+    """Those last seen, by name."""
+    query = select(templates.c.name, templates.c.likeness).order_by(templates.c.last_seen.desc())
+    rows = connection.execute(query.limit(_MAX_KNOWN))
+    return {name: Likeness.parse(text) if text else None for name, text in rows}
 
 
 def latest_flips(

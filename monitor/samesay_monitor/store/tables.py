@@ -62,4 +62,5 @@ templates = Table(
     Column("labels", Text, nullable=False),  # a JSON list
     Column("fixed", Text),  # a JSON string, only with `capture`
     Column("last_seen", Double, nullable=False),
+    Column("likeness", Text),  # null if the caller named it
 )

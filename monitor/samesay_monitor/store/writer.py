@@ -1,13 +1,18 @@
 """Takes verdicts from the event loop, and writes them in batches from a thread of its own."""
 
 import logging
+import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Literal
 
+from tenacity import RetryCallState, Retrying, retry_if_exception, wait_exponential
+
+from samesay.formats.names import Likeness
 from samesay_monitor.observations import Observation
 from samesay_monitor.store.database import Store, StoreError
+from samesay_monitor.store.examples import known_templates
 from samesay_monitor.store.pruning import cutoff, delete_checks, delete_summaries
 from samesay_monitor.store.retention import Retention
 from samesay_monitor.store.writing import write
@@ -18,42 +23,58 @@ Result = Literal["written", "queue_full", "error"]
 
 WRITE_SECONDS = 0.25
 MAX_QUEUED_BYTES = 32 << 20
+RETRY_SECONDS = 900
 _VERDICT_BYTES = 2000  # roughly, in memory
 _PRUNE_SECONDS = 60
+_START_SECONDS = 2
+_LAST_TRIES_SECONDS = 5
 _CLOSE_SECONDS = 10
 
 
 class Writer:
-    """What cannot be queued or written is dropped, and reported to `count`."""
+    """While the database is away, a batch is tried again and later verdicts queue behind it.
+
+    Each verdict is reported to `count` once, as written or as dropped. `remember` is given the
+    store's templates, at the start and then every minute.
+    """
 
     def __init__(
-        self, store: Store, retention: Retention, count: Callable[[Result, int], None]
+        self,
+        store: Store,
+        retention: Retention,
+        count: Callable[[Result, int], None],
+        remember: Callable[[Mapping[str, Likeness | None]], None] = lambda _: None,
     ) -> None:
         self._store = store
         self._retention = retention
         self._count = count
+        self._remember = remember
         self._lock = threading.Lock()
-        self._queued: list[Observation] = []
+        self._queued: list[Observation] = []  # the batch under way stays at its front
         self._queued_bytes = 0
         self._problem: str | None = None
+        self._started = threading.Event()
         self._closing = threading.Event()
+        self._give_up_at = math.inf
         # A database that hangs must not keep the process from ending.
         self._thread = threading.Thread(target=self._run, name="samesay-store", daemon=True)
 
     def start(self) -> None:
+        """Waits briefly for the stored templates, so that the first requests get their names."""
         self._thread.start()
+        self._started.wait(_START_SECONDS)
 
     def close(self) -> None:
+        self._give_up_at = time.monotonic() + _LAST_TRIES_SECONDS
         self._closing.set()
         self._thread.join(_CLOSE_SECONDS)
-        if self._thread.is_alive():
-            log.error("The store did not answer in time, and the last verdicts may be lost.")
+        self._settle(self._queued.copy(), "error")
 
     def put(self, observation: Observation) -> None:
         with self._lock:
             if fits := self._queued_bytes < MAX_QUEUED_BYTES:
                 self._queued.append(observation)
-                self._queued_bytes += _VERDICT_BYTES + observation.captured_bytes
+                self._queued_bytes += _size(observation)
         if not fits:
             self._count("queue_full", 1)
 
@@ -61,7 +82,10 @@ class Writer:
         prune_at = 0.0
         while not self._closing.is_set():
             if time.monotonic() >= prune_at:
-                self._attempt(self._prune)
+                recalled = self._attempt(self._recall)
+                self._started.set()
+                if recalled:
+                    self._attempt(self._prune)
                 prune_at = time.monotonic() + _PRUNE_SECONDS
             self._closing.wait(WRITE_SECONDS)
             self._flush()
@@ -70,18 +94,47 @@ class Writer:
 
     def _flush(self) -> None:
         with self._lock:
-            batch, self._queued, self._queued_bytes = self._queued, [], 0
+            batch = self._queued.copy()
+        if not batch:
+            return
 
         def commit() -> None:
             with self._store.connection() as connection:
                 write(connection, batch)
 
-        if batch:
-            written = self._attempt(commit)
-            self._count("written" if written else "error", len(batch))
-            if written and self._problem:
-                self._problem = None
-                log.warning("The store takes verdicts again.")
+        retrying = Retrying(
+            retry=retry_if_exception(self._is_outage),
+            wait=wait_exponential(WRITE_SECONDS, max=2),
+            stop=self._is_out_of_time,
+            reraise=True,
+        )
+        written = self._attempt(lambda: retrying(commit))
+        self._settle(batch, "written" if written else "error")
+        if written and self._problem:
+            self._problem = None
+            log.warning("The store takes verdicts again.")
+
+    def _is_outage(self, error: BaseException) -> bool:
+        self._report(error)
+        return isinstance(error, StoreError) and error.may_pass
+
+    def _is_out_of_time(self, state: RetryCallState) -> bool:
+        return time.monotonic() >= min(state.start_time + RETRY_SECONDS, self._give_up_at)
+
+    def _settle(self, batch: list[Observation], result: Result) -> None:
+        """Takes a batch off the queue, unless `close` has given up on it meanwhile."""
+        with self._lock:
+            if not (batch and self._queued):
+                return
+            del self._queued[: len(batch)]
+            self._queued_bytes -= sum(map(_size, batch))
+        self._count(result, len(batch))
+        if result == "error" and self._closing.is_set():  # nobody will read the metric
+            log.error("Stopping with %d verdicts that the store has not taken.", len(batch))
+
+    def _recall(self) -> None:
+        with self._store.connection() as connection:
+            self._remember(known_templates(connection))
 
     def _prune(self) -> None:
         now = time.time()
@@ -100,12 +153,19 @@ class Writer:
         try:
             work()
         except Exception as error:
-            # Only our own message is safe to log: another may quote a prompt.
-            problem = str(error) if isinstance(error, StoreError) else f"{type(error).__name__}."
-            if problem != self._problem:
-                log.error(
-                    "%s Requests are served; verdicts that it cannot take are dropped.", problem
-                )
-            self._problem = problem
+            self._report(error)
             return False
         return True
+
+    def _report(self, error: BaseException) -> None:
+        # Only our own message is safe to log: another may quote a prompt.
+        problem = str(error) if isinstance(error, StoreError) else f"{type(error).__name__}."
+        if problem != self._problem:
+            waits = isinstance(error, StoreError) and error.may_pass
+            fate = "wait for it" if waits else "that it cannot take are dropped"
+            log.error("%s Requests are served; verdicts %s.", problem, fate)
+        self._problem = problem
+
+
+def _size(observation: Observation) -> int:
+    return _VERDICT_BYTES + observation.captured_bytes

@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 
-from sqlalchemy import JSON, Connection, Table, Text, bindparam, cast, column, func, insert, select
+from sqlalchemy import JSON, Connection, Table, Text, bindparam, cast, column, func, select, true
 from sqlalchemy.dialects import postgresql, sqlite
 
 from samesay.wire.codec import encode
@@ -14,12 +14,13 @@ from samesay_monitor.tallies import HOUR, MINUTE, Tally
 
 
 def write(connection: Connection, batch: Sequence[Observation]) -> None:
-    _add_checks(connection, batch)
-    _add_tallies(connection, batch)
-    _note_templates(connection, batch)
+    """Does nothing if the batch is there already, as when the reply to its commit was lost."""
+    if _add_checks(connection, batch):
+        _add_tallies(connection, batch)
+        _note_templates(connection, batch)
 
 
-def _add_checks(connection: Connection, batch: Sequence[Observation]) -> None:
+def _add_checks(connection: Connection, batch: Sequence[Observation]) -> bool:
     """The rows travel as one JSON array, which the database takes apart.
 
     A driver gives up the interpreter lock for each row that it is handed, and beside a busy event
@@ -32,10 +33,13 @@ def _add_checks(connection: Connection, batch: Sequence[Observation]) -> None:
         elements = func.json_array_elements(cast(rows, JSON))
     row = elements.table_valued(column("value", JSON)).c.value
     cells = [cast(row[place].as_string(), one.type) for place, one in enumerate(checks.columns)]
-    statement = insert(checks).from_select(checks.columns.keys(), select(*cells))
+    # Without a WHERE, SQLite reads ON CONFLICT as part of a join.
+    source = select(*cells).where(true())
+    statement = _upsert(connection, checks).from_select(checks.columns.keys(), source)
+    statement = statement.on_conflict_do_nothing().execution_options(preserve_rowcount=True)
     # Row by row, since the encoder keeps that lock for as long as one call takes.
     array = "[" + ",".join(_text(_cells(one)) for one in batch) + "]"
-    connection.execute(statement, {"rows": array})
+    return connection.execute(statement, {"rows": array}).rowcount > 0
 
 
 def _cells(one: Observation) -> tuple[object, ...]:
@@ -86,13 +90,14 @@ def _note_templates(connection: Connection, batch: Sequence[Observation]) -> Non
         {
             "name": name,
             "labels": json.dumps(one.template.skeleton.labels),
-            "fixed": one.fixed and _text(one.fixed),
+            "fixed": _text(one.fixed) if one.fixed else None,
             "last_seen": one.time,
+            "likeness": one.template.likeness and str(one.template.likeness),
         }
         for name, one in sorted(latest.items())
     ]
     statement = _upsert(connection, templates)
-    newest = {name: statement.excluded[name] for name in ("labels", "fixed", "last_seen")}
+    newest = {name: statement.excluded[name] for name in rows[0] if name != "name"}
     connection.execute(statement.on_conflict_do_update(index_elements=["name"], set_=newest), rows)
 
 

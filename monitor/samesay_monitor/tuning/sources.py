@@ -1,8 +1,8 @@
 """Items from a run, a file of recorded answers, or the audits in a store."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from samesay.errors import SamesayError
@@ -16,6 +16,7 @@ from samesay_monitor.replay.folder import read_manifest, read_trials
 from samesay_monitor.replay.results import read_run
 from samesay_monitor.report.recorded import read_recorded
 from samesay_monitor.store.database import Store
+from samesay_monitor.store.examples import known_templates
 from samesay_monitor.store.reading import latest_audits
 from samesay_monitor.templates import OTHER, Naming
 from samesay_monitor.trials import Trial
@@ -36,6 +37,7 @@ class Sample:
     left_out: int
     profile: Profile  # the defaults, but for the shaping keys
     is_shaped: bool  # only a run records all of those keys; other data shows just `formats`
+    likenesses: Mapping[str, str] = field(default_factory=dict)  # by template, for the gate file
 
 
 def read_sample(place: str) -> Sample:
@@ -43,11 +45,15 @@ def read_sample(place: str) -> Sample:
     if "://" in place or _is_sqlite(path):
         store = Store(place, create=False)
         try:
-            return _sample(store.name, _audited(store), None)
+            with store.connection() as connection:
+                known = {name: str(one) for name, one in known_templates(connection).items() if one}
+            return replace(_sample(store.name, _audited(store), None), likenesses=known)
         finally:
             store.close()
     if path.is_dir():
-        return _sample(place, run_items(path), read_manifest(path).profile)
+        likenesses: dict[str, str] = {}
+        sample = _sample(place, run_items(path, likenesses), read_manifest(path).profile)
+        return replace(sample, likenesses=likenesses)
     recorded = (_item(trial, ANY, ANY, trial) for trial in read_recorded(path).trials())
     return _sample(place, recorded, None)
 
@@ -79,8 +85,8 @@ def _sample(name: str, found: Iterable[Item | None], profile: Profile | None) ->
     return Sample(name, items, counts.total() - len(items), Profile(**keys), profile is not None)
 
 
-def run_items(folder: Path) -> Iterator[Item | None]:
-    """One for each trial: None if it is unfinished, or has nothing to vary.
+def run_items(folder: Path, likenesses: dict[str, str] | None = None) -> Iterator[Item | None]:
+    """One for each trial: None if it is unfinished, or has nothing to vary. Fills `likenesses`.
 
     The proxy is not told a question's task or labels. So templates are named and replies are read
     without them, and a flip that only the report can see counts as one that the gate misses.
@@ -91,6 +97,8 @@ def run_items(folder: Path) -> Iterator[Item | None]:
     for (planned, _), trial, as_reported in trials:
         skeleton = Prompted(DIALECTS[planned.route], planned.request, manifest.profile).skeleton()
         model, template = naming.name(planned.model, None, skeleton)
+        if likenesses is not None and template.likeness:
+            likenesses[template.name] = str(template.likeness)
         yield _item(trial, model, template.name, as_reported)
 
 

@@ -83,10 +83,11 @@ def tune_models(
             f"--model names one model, and {sample.name} holds {len(models)}. "
             "Leave it out, and edit each policy's `models` in the file."
         )
-    return [
+    tunings = (
         tune_model(items, sample.profile, goal, names or [model], keep_format=keep_format)
         for model, items in sorted(models.items())
-    ]
+    )
+    return [replace(one, policy=one.policy.knowing(sample.likenesses)) for one in tunings]
 
 
 def tune_model(

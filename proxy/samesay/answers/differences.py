@@ -14,8 +14,6 @@ MAX_FIELDS = 10
 _MAX_NAME = 100  # characters
 _KEY = re.compile(r"""["']([^"'\n]{1,100})["']\s*:""")
 _STEP = re.compile(r"\.|\[\d+\]")
-# How a programmer spells a key. A name, an address or an id that a model made a key of is not.
-_IDENTIFIER = re.compile(r"\$|[a-z_][A-Za-z_-]{0,39}\d{0,2}")
 
 
 def flipped_fields(reader: Reader, first: Reply, others: Sequence[Reply]) -> list[str]:
@@ -28,10 +26,8 @@ def flipped_fields(reader: Reader, first: Reply, others: Sequence[Reply]) -> lis
     return list(dict.fromkeys(_name(place, spellings) for place in places))[:MAX_FIELDS]
 
 
-def quotes_nothing(name: str, declared: set[str]) -> bool:
-    """Whether a field's name holds none of a model's own text. `declared` is from the request."""
-    keys = filter(None, _STEP.split(name))
-    return name in declared or all(key in declared or _IDENTIFIER.fullmatch(key) for key in keys)
+def keys_of(name: str) -> list[str]:
+    return [key for key in _STEP.split(name) if key not in ("", "$")]
 
 
 def _places(reader: Reader, one: Reply, other: Reply) -> Iterator[Place]:

@@ -1,7 +1,7 @@
 """Short labels: from a known list, true or false, or any few words."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
 from types import MappingProxyType
 
@@ -70,6 +70,10 @@ class Labels(Scale):
         unspaced = _any_of(filter(_UNSPACED.match, spellings))
         # Each use of `_WORD` is slow to compile, above all without case, and each list compiles.
         return re.compile(rf"(?<!{_WORD})(?<!\w-){spaced}(?!{_WORD}|-\w)|{unspaced}")
+
+    @property
+    def labels(self) -> Collection[str]:
+        return self.spellings.values()
 
     def lists(self, answer: str) -> bool:
         # What only looks like a list, such as a login, tends to hold more than words.

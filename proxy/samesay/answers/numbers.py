@@ -86,8 +86,8 @@ class Numbers(Scale):
         self._one_digit = one_digit
 
     def lists(self, answer: str) -> bool:
-        # A longer one may be an account or a phone number.
-        return len(answer) <= 6 and self.exact(answer) is not None
+        # Only a rating scale is a closed set. Any other number may be a code, an age or a dose.
+        return self._one_digit and len(answer) == 1 and answer.isdigit()
 
     def exact(self, text: str) -> str | None:
         found = self.whole(text, 0, len(text))

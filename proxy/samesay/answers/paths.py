@@ -48,6 +48,7 @@ class PathReader(Reader):
     def __init__(self, path: str, scale: Scale) -> None:
         self._path = path
         self._scale = scale
+        self.labels = scale.labels
 
     def read(self, reply: Reply) -> Reading:
         if reply.tool_calls and not reply.refused:

@@ -1,7 +1,7 @@
 """What a reading holds, and what all readers share."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import prod
 from typing import Any, Literal
@@ -66,6 +66,7 @@ class Reader:
     kind: str = "free_text"
     # Set where the request has tools: a call is then an answer, whatever the first reply was.
     calls: "Reader | None" = None
+    labels: Collection[str] = ()  # the answers that the request spells out
 
     def read(self, reply: Reply) -> Reading:
         if reply.refused:
@@ -83,7 +84,7 @@ class Reader:
         return normal_value(value) or None
 
     def lists(self, answer: str) -> bool:
-        """Whether an answer is an option, a number or a label on offer, rather than free text."""
+        """Whether an answer is an option, a rating or a label on offer, rather than free text."""
         return False
 
     def fields(self, reply: Reply) -> dict[Place, Any]:
@@ -99,6 +100,7 @@ class PatternReader(Reader):
         self.kind = scale.kind
         self._pattern = re.compile(pattern)
         self._scale = scale
+        self.labels = scale.labels
 
     def normalize(self, value: str) -> str | None:
         found = self._scale.whole(value, 0, len(value))

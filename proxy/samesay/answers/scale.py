@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 # Markdown, quotes, brackets and end punctuation. `+`, `#`, `-` and `%` are part of an answer.
@@ -56,8 +56,13 @@ class Scale:
         """The answer, if `text` is an answer and nothing more."""
         raise NotImplementedError
 
+    @property
+    def labels(self) -> Collection[str]:
+        """The answers that the request spells out."""
+        return ()
+
     def lists(self, answer: str) -> bool:
-        """Whether an answer is from a closed set, and so quotes none of the model's own text."""
+        """Whether an answer is from a closed set that the request offers."""
         return False
 
     def whole(self, text: str, start: int, end: int) -> Found | None:

@@ -45,6 +45,7 @@ class SingleReader(Reader):
     def __init__(self, scale: Scale, path: Path | None = None) -> None:
         self.kind = scale.kind if path is None else "json"
         self._scale = scale
+        self.labels = scale.labels
         self._path = path
 
     def normalize(self, value: str) -> str | None:

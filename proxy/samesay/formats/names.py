@@ -1,30 +1,119 @@
-"""The name of a template."""
+"""The name of a template, and the likeness by which it is known again after an edit."""
 
 import hashlib
 import re
+from collections.abc import Iterable
+from typing import NamedTuple, Self
+from zlib import crc32
 
 from samesay.formats.skeleton import Skeleton
 
 MAX_NAME_LENGTH = 128
+LIKENESS_PATTERN = r"^[0-9a-f]{1,128}(\.[0-9a-f]{0,8}){3}$"
+
+# So few that each bit stands for hundreds of a language's words, and none can be read back.
+_WORD_BITS = 512
+_SHARED_WORDS = 0.7
+_OPENING_WORDS = 6
 
 _NUMBER = re.compile(r"\d+")
 _UNSTORABLE = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")
+# A script with no spaces is read by the character. A token with a digit or an @ is a value.
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+_TOKEN = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
+_VALUE = re.compile(r"[\d@]")
+_PUNCTUATION = ".,;:!?\"'`*#-()[]{}<>"
+
+
+class Likeness(NamedTuple):
+    """Hashes of a skeleton that a small edit, a name or a date leaves nearly the same."""
+
+    words: int  # a bit for each word of its system prompt, or else of its fixed text
+    opening: str  # of the system prompt; empty without one
+    declared: str
+    labels: str
+
+    @classmethod
+    def of(cls, skeleton: Skeleton) -> Self:
+        words = _plain_words(skeleton.instructions or skeleton.fixed)
+        bits = {crc32(word.encode(errors="replace")) % _WORD_BITS for word in words}
+        return cls(
+            sum(1 << bit for bit in bits),
+            _digest(words[:_OPENING_WORDS]) if skeleton.instructions else "",
+            _digest(skeleton.declared),
+            _digest(skeleton.labels),
+        )
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        words, opening, declared, labels = text.split(".")
+        return cls(int(words, 16), opening, declared, labels)
+
+    def __str__(self) -> str:
+        return f"{self.words:x}.{self.opening}.{self.declared}.{self.labels}"
+
+    def shares_prompt(self, other: Self) -> bool:
+        """Whether both have the same tools and schema, and nearly the same words."""
+        if self.declared != other.declared:
+            return False
+        shared, either = self.words & other.words, self.words | other.words
+        return shared.bit_count() >= _SHARED_WORDS * either.bit_count()
+
+    def matches(self, other: Self) -> bool:
+        return self.labels == other.labels and self.shares_prompt(other)
 
 
 def template_name(skeleton: Skeleton) -> str:
     """Such as review-question-answer-3fa2c19b. Every process gives a skeleton the same one."""
-    # A date or a count in the instructions is a value, and so are case and spacing.
-    fixed = "".join(_NUMBER.sub("0", skeleton.fixed).casefold().split())
-    digest = hashlib.sha256(ascii((skeleton.labels, fixed)).encode()).hexdigest()[:8]
-    words = "-".join(skeleton.labels[:3]).replace(" ", "_")[:48] or "unlabelled"
-    return f"{storable(words)}-{digest}"
+    if skeleton.labels or (not skeleton.declared and skeleton.instructions in skeleton.fixed):
+        return _name(skeleton.labels, squeezed(skeleton.fixed))
+    return exact_name(skeleton)
 
 
-def possible_names(given: str | None, skeleton: Skeleton) -> list[str]:
-    """The most exact first. Where the text before its fields varies, only the labels name it."""
-    found = [template_name(skeleton), template_name(skeleton._replace(fixed=""))]
+def exact_name(skeleton: Skeleton) -> str:
+    """For a form whose name is taken by one with other tools, schema or instructions."""
+    texts = map(squeezed, (skeleton.fixed, skeleton.instructions))
+    return _name(skeleton.labels, *texts, skeleton.declared)
+
+
+def possible_names(given: str | None, skeleton: Skeleton, literal: Skeleton) -> list[str]:
+    """Those under which a gate file may list a request's template, the most exact first.
+
+    Where the text before its fields varies, only the labels name it. The names made from
+    `literal` may quote content, and serve only for looking up.
+    """
+    skeletons = [skeleton, literal, Skeleton(literal.labels, ""), Skeleton(skeleton.labels, "")]
+    skeletons += [skeleton.without_form] if skeleton.without_form else []
+    found = [exact_name(skeleton), *map(template_name, dict.fromkeys(skeletons))]
     return [storable(given), *found] if given else found
 
 
 def storable(name: str) -> str:
     return _UNSTORABLE.sub("\ufffd", name[:MAX_NAME_LENGTH])
+
+
+def squeezed(text: str) -> str:
+    """A date or a count in a text is a value, and so are case and spacing."""
+    return "".join(_NUMBER.sub("0", text).casefold().split())
+
+
+def _name(labels: tuple[str, ...], *more: object) -> str:
+    words = "-".join(labels[:3]).replace(" ", "_")[:48] or "unlabelled"
+    return f"{storable(words)}-{_digest((labels, *more))}"
+
+
+def _digest(parts: Iterable[object]) -> str:
+    return hashlib.sha256(ascii(tuple(parts)).encode()).hexdigest()[:8]
+
+
+def _plain_words(text: str) -> list[str]:
+    """Without values, and without names: words that have a capital inside a sentence."""
+    words = []
+    for line in text.replace(":", ": ").splitlines():
+        opens = True
+        for token in _TOKEN.findall(line):
+            if word := token.strip(_PUNCTUATION):
+                if (opens or not word.istitle()) and not _VALUE.search(word):
+                    words.append(word.casefold())
+                opens = token.endswith((".", "!", "?"))
+    return words

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from samesay.answers import Reply
 from samesay.answers.meanings import opens_in_prose
+from samesay.answers.scale import fold
 from samesay.checks.evidence import Ask, Evidence, Outcome
 from samesay.errors import HttpError
 from samesay.relay.caller import Caller, Received, Refusal
 from samesay.relay.early_stop import EarlyStop, early_stop
 from samesay.relay.judge import Judge
-from samesay.relay.ledger import Ledger
+from samesay.relay.ledger import Ledger, Offered
 from samesay.relay.orders import extra_order
 from samesay.relay.prompted import Prompted
 from samesay.relay.quota import Quota
@@ -33,6 +34,7 @@ class Asker:
         self._quota = quota
         reply = primary.body.reply()
         self.reader = prompted.reader(reply)
+        self._note_offer()
         self.received = {Ask(prompted.primary_format): primary}
         self.primary = self._read(Ask(prompted.primary_format), primary, reply)
 
@@ -89,8 +91,18 @@ class Asker:
             return Outcome(ask, failure="upstream_error")
         return self._noted(Outcome(ask, self.reader.read(reply), received.greedy))
 
+    def _note_offer(self) -> None:
+        prompted = self._prompted
+        self._ledger.own_answers.update(map(fold, prompted.profile.answer.choices))
+        # A stop sequence is in the contract too, and is no offer.
+        contract = set(prompted.traits.contract()).difference(prompted.traits.literals)
+        if labels := frozenset((*self.reader.labels, *contract)):
+            self._ledger.offered = Offered(labels, prompted.conversation())
+
     def _noted(self, outcome: Outcome) -> Outcome:
         reading = outcome.reading
-        if reading.answer and (reading.by_meaning or self.reader.lists(reading.answer)):
+        if reading.answer and reading.by_meaning:
+            self._ledger.own_answers.add(reading.answer)
+        elif reading.answer and self.reader.lists(reading.answer):
             self._ledger.listed_answers.add(reading.answer)
         return outcome

@@ -4,7 +4,6 @@ import asyncio
 from contextlib import suppress
 from dataclasses import replace
 
-from samesay.answers.differences import quotes_nothing
 from samesay.checks.action import acted_on, calls_to_escalate, should_escalate
 from samesay.checks.budget import CallBudget
 from samesay.checks.driver import run_check
@@ -150,9 +149,6 @@ class Check:
         asker = self._asker
         if conclusion.status == "inconsistent":
             conclusion = with_fields(conclusion, asker.reader, asker.reply_to)
-            declared = set(self._prompted.traits.contract())
-            names = (name for name in conclusion.fields if quotes_nothing(name, declared))
-            self._ledger.listed_answers.update(names)
         if self._profile.capture:
             replies = {ask: asker.reply_to(ask) for ask in asker.received}
             size, evidence = self._ledger.request_bytes, conclusion.evidence

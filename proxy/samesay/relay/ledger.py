@@ -40,6 +40,13 @@ class Traffic(NamedTuple):
     format_set: FormatSet
 
 
+class Offered(NamedTuple):
+    """The labels, keys and tools that a request gives its reply to choose from."""
+
+    labels: frozenset[str] = frozenset()
+    conversation: int = 0  # equal for requests that are no evidence beside each other
+
+
 class Stopwatch:
     """Adds up the time inside its `with` blocks, which must neither nest nor await."""
 
@@ -63,7 +70,9 @@ class Ledger:
     calls: list[Call] = field(default_factory=list)
     conclusion: Conclusion | None = None
     audit: Audit | Reason | None = None  # a reason if it was picked and does not count
-    listed_answers: set[str] = field(default_factory=set)  # those that are not free text
+    offered: Offered = field(default_factory=Offered)
+    listed_answers: set[str] = field(default_factory=set)  # on offer, though perhaps by a user
+    own_answers: set[str] = field(default_factory=set)  # the profile's, and names of meanings
     transcript: Json | None = None  # only with `capture`
     refusals: dict[str, int] = field(default_factory=dict)  # the status, by second model
     shed: bool = False

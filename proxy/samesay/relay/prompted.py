@@ -15,15 +15,18 @@ from samesay.formats import (
     parse_prompt,
     set_of,
 )
-from samesay.formats.names import possible_names
+from samesay.formats.names import Likeness, possible_names, squeezed
+from samesay.formats.skeleton import literal_skeleton, template_skeleton
 from samesay.formats.wide import WidePrompt, varied_messages
 from samesay.profile import Profile
 from samesay.tuned import Gate, Policy
-from samesay.wire.codec import Json
+from samesay.wire.codec import Json, as_object, as_text
 from samesay.wire.dialect import Dialect, with_texts
 
 # About a million tokens. The texts that come after this much are sent as they are.
 MAX_SCANNED_CHARACTERS = 4_000_000
+# Of each end of a conversation's first message, to tell it from another.
+_TELLING_CHARACTERS = 1000
 
 
 def _within_limit(passages: list[Passage]) -> list[Passage]:
@@ -73,7 +76,7 @@ class Prompted:
     def follow(self, policy: Policy, template: str | None) -> None:
         """Takes its gate and its canonical format. `template` is the caller's name for it."""
         if self.can_vary:
-            gate = policy.gate(possible_names(template, self.skeleton()))
+            gate = policy.gate(self.template_names(template), self.likeness)
             # Tuned on the study's formats, it would have none to ask of a prompt with no field.
             if self._prompt.has_fields or set_of(gate.rules.order) == "wide":
                 self.gate, self._canonical = gate, gate.rules.canonical
@@ -106,7 +109,28 @@ class Prompted:
         return "mixed" if number is None else str(number)
 
     def skeleton(self) -> Skeleton:
-        return self._prompt.skeleton()
+        return self._skeleton
+
+    @cached_property
+    def _skeleton(self) -> Skeleton:
+        tools = (as_text(tool.get("name")) for tool in self.traits.tools)
+        keys = as_object(as_object(self.traits.schema).get("properties"))
+        return template_skeleton(self._prompt, tuple(sorted({*tools, *keys})))
+
+    def template_names(self, given: str | None = None) -> list[str]:
+        """For looking up a gate. They may quote content."""
+        return possible_names(given, self.skeleton(), literal_skeleton(self._prompt))
+
+    def likeness(self) -> Likeness:
+        return Likeness.of(self.skeleton())
+
+    def conversation(self) -> int:
+        """The same for a retry, in any format, and for each later turn of a chat."""
+        said = [one for one in self._prompt.passages if one.editable and not one.instructs]
+        first = "".join(one.text for one in said if one.message == said[0].message)
+        if len(first) > 2 * _TELLING_CHARACTERS:
+            first = first[:_TELLING_CHARACTERS] + first[-_TELLING_CHARACTERS:]
+        return hash(squeezed(first))
 
     def primary(self) -> Rendering:
         return self.render(self._canonical if self.profile.canonicalize else None)

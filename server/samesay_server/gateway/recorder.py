@@ -6,6 +6,7 @@ import logging
 from samesay.relay.backlog import Backlog
 from samesay.relay.follow_up import FollowUp
 from samesay.relay.ledger import Ledger
+from samesay_monitor.disclosure import Disclosure
 from samesay_monitor.metrics import Metrics
 from samesay_monitor.observations import observe
 from samesay_monitor.store.database import Store
@@ -23,14 +24,17 @@ class Recorder:
     def __init__(self, settings: Settings, metrics: Metrics, store: Store | None) -> None:
         limits = settings.limits
         self._metrics = metrics
-        self._naming = Naming(limits.models, limits.templates)
+        self._naming = Naming(limits.models, limits.templates, metrics.by_template.forget)
+        self._disclosure = Disclosure()
         self._backlog = Backlog(limits.queued_checks, limits.running_checks)
         self._drain_seconds = min(limits.drain_seconds, _DRAIN_SECONDS)
-        self._writer = store and Writer(store, settings.retention, metrics.record_stored)
+        self._writer = store and Writer(
+            store, settings.retention, metrics.record_stored, self._naming.remember
+        )
 
     async def __aenter__(self) -> None:
         if self._writer:
-            self._writer.start()
+            await asyncio.to_thread(self._writer.start)
 
     async def __aexit__(self, *_: object) -> None:
         await self._backlog.drain(self._drain_seconds)
@@ -56,7 +60,9 @@ class Recorder:
     def _conclude(self, ledger: Ledger) -> None:
         if ledger.conclusion and ledger.traffic:
             try:
-                observation = observe(ledger, ledger.conclusion, ledger.traffic, self._naming)
+                observation = observe(
+                    ledger, ledger.conclusion, ledger.traffic, self._naming, self._disclosure
+                )
                 self._metrics.by_template.record(observation)
                 if self._writer:
                     self._writer.put(observation)
