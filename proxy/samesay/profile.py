@@ -96,7 +96,9 @@ class Profile(BaseModel):
         default=False, description="Keep prompts, replies and free-text answers in the store."
     )
     labels: tuple[str, ...] | None = Field(
-        default=None, description="If set, only these labels count as fields."
+        default=None,
+        description="The labels that your application writes. If set, these are the fields, in "
+        "place of the built-in prompt words.",
     )
     vary: Literal["last", "all"] = Field(
         default="last",

@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from samesay.formats import Why
 from samesay_server.listen import bind
 from tests.shared_data import DATA, needs_shared_data, rows
 from tests.support.model import PROMPT, FakeModel, chat
@@ -74,6 +75,32 @@ def test_formats_shows_each_rewrite_and_the_share(tmp_path):
     output = run_command("formats", tmp_path / "in.jsonl").stdout
     assert "@@ canonical @@\n-QUESTION:Why?\n+Question: Why?\n-Answer:·\n+Answer:\n" in output
     assert output.endswith("1 of 2 requests have a field (50%).\n")
+
+
+def test_formats_says_why_a_line_is_or_is_not_a_field():
+    text = "Document:\nOWNER:Ann\nSUMMARY:none\n```\nDue: May\n```\n\nQuestion: Who?\nAnswer:"
+    shown = json.loads(run_command("formats", "-", "--json", input=json.dumps(chat(text))).stdout)
+    assert [(one["line"], one["field"], one["why"]) for one in shown["lines"]] == [
+        ("Document:", True, Why.FRAME.value),
+        ("OWNER:Ann", False, Why.UNKNOWN.value),
+        ("SUMMARY:none", False, Why.BODY.value),
+        ("Due: May", False, Why.QUOTED.value),
+        ("Question: Who?", True, Why.FRAME.value),
+        ("Answer:", True, Why.FRAME.value),
+    ]
+    output = run_command("formats", "-", input=json.dumps(chat(text))).stdout
+    assert "@@ left alone: it is in the body of a field @@\n SUMMARY:none\n" in output
+
+
+def test_formats_covers_the_instructions_of_a_responses_request():
+    request = json.dumps({"model": "m", "instructions": "TASK:Sort the mail.", "input": "Hello"})
+    shown = json.loads(run_command("formats", "-", "--json", input=request).stdout)
+    assert (shown["canonical"], shown["instructions"]["canonical"]) == (
+        "Hello",
+        "Task: Sort the mail.",
+    )
+    assert shown["instructions"]["variants"][3] == " TASK:Sort the mail."
+    assert "+Task: Sort the mail.\n" in run_command("formats", "-", input=request).stdout
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,11 @@ FREE = "\n\nClaim: Ice is cold.\nVerdict:"
         "Use this format:\nTool:\n```\na\n\nb\n```\n\nVERDICT:yes",
         "## Output format\nVERDICT:yes or no",
         "VERDICT:<yes or no>",
+        "请遵循以下格式：\nVERDICT:是或否",
+        "Utilise le format suivant :\nVERDICT:oui ou non",
+        "Responde con este formato:\nVERDICT:sí o no",
+        "Используй такой формат ответа:\nVERDICT:да или нет",
+        "次の形式で答えてください：\nVERDICT:はい",
     ],
 )
 def test_a_label_that_the_prompt_asks_for_is_frozen(instruction):

@@ -19,12 +19,15 @@ def test_an_unknown_format_is_refused():
 
 def test_variants_change_the_last_message_that_has_fields():
     texts = ("ROLE:judge", "Topic: tides", "Go on.")
-    assert parse(*texts).render(3) == ["Role: judge", " TOPIC:tides", "Go on."]
-    assert parse(*texts, vary_all=True).render(3) == [" ROLE:judge", " TOPIC:tides", "Go on."]
+    assert parse(*texts, system=True).render(3) == ["Role: judge", " TOPIC:tides", "Go on."]
+    assert parse(*texts, system=True, vary_all=True).render(3)[:2] == [
+        " ROLE:judge",
+        " TOPIC:tides",
+    ]
 
 
 def test_a_message_whose_fields_are_all_frozen_is_passed_over():
-    prompt = parse("Role: judge", "Verdict:", contract=["verdict"])
+    prompt = parse("Role: judge", "Verdict:", system=True, contract=["verdict"])
     assert prompt.render(3) == [" ROLE:judge", "Verdict:"]
 
 

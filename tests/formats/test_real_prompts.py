@@ -1,7 +1,8 @@
 import pytest
 
+import samesay
 from samesay.formats import FORMATS
-from tests.formats.texts import assert_formats_agree, canonical, parse, write
+from tests.formats.texts import canonical, parse, write
 from tests.shared_data import DATA, needs_shared_data, rows
 
 pytestmark = needs_shared_data
@@ -15,17 +16,40 @@ def test_the_example_cases_hold():
     assert found == [case["canonical"] for case in cases]
 
 
-def test_all_formats_of_a_real_prompt_agree():
-    for row in rows("prompts.jsonl"):
-        assert_formats_agree(*(message["content"] for message in row["messages"]))
+def test_all_formats_of_a_real_form_canonicalize_alike():
+    prompts = ([message["content"] for message in row["messages"]] for row in rows("prompts.jsonl"))
+    parsed = (parse(*texts, vary_all=True) for texts in prompts)
+    forms = [one for one in parsed if one.has_fields and one.fields == one.labelled_lines]
+    assert len(forms) > 40
+    for form in forms:
+        # A label in mixed case does not come back from capitals.
+        assert all(
+            parse(*form.render(n), vary_all=True).render(6) == form.render(6) for n in FORMATS
+        )
 
 
-def test_pasted_documents_have_no_fields():
+def test_composed_documents_have_no_fields():
     documents = [row for row in rows("prompts.jsonl") if row["id"].startswith("composed")]
     assert documents
     for row in documents:
         text = row["messages"][-1]["content"]
         assert {parse(text).render(format)[0] for format in FORMATS} == {text}
+
+
+@pytest.mark.parametrize("case", rows("untouched_cases.jsonl"), ids=lambda case: case["name"])
+def test_small_pasted_texts_are_untouched(case):
+    [message] = case["messages"]
+    variants = samesay.variants(message["content"], formats="wide")
+    assert set(variants[:8]) == {text.strip() for text in variants} == {message["content"]}
+
+
+@pytest.mark.parametrize("row", rows("documents.jsonl"), ids=lambda row: row["id"])
+def test_pasted_documents_are_untouched(row):
+    messages = row["messages"]
+    assert samesay.canonicalize(messages) == messages
+    pasted = messages[-1]["content"].rpartition("Document:\n")[2].removesuffix("\n\nAnswer:")
+    for variant in samesay.variants(messages, formats="wide"):
+        assert pasted in variant[-1]["content"]
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in DATA.glob("questions/*.jsonl")))

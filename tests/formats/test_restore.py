@@ -88,3 +88,16 @@ def test_any_split_gives_the_same_reply(reply, spellings):
     cuts = range(len(reply) + 1)
     splits = {restore(reply[:cut], reply[cut:], spellings=spellings) for cut in cuts}
     assert splits == {restore(*reply, spellings=spellings)}
+
+
+def test_a_label_that_a_pasted_text_spells_our_way_is_not_restored():
+    line = "Answer: see above"
+    prompt = parse(f"DOCUMENT:\nOwner: Ann\n{line}\n\nQUESTION:What does it say?\nANSWER:")
+    assert prompt.render(4)[0].endswith("Question: What does it say?\nAnswer:")
+    reply = f"{line}\nQuestion: What does it say?"
+    assert restore(reply, spellings=prompt.spellings(4)) == reply.replace("Question", "QUESTION")
+
+
+def test_a_variant_leaves_a_pasted_label_in_a_reply_as_it_is():
+    prompt = parse("Document:\nOwner: Ann\n ANSWER:no\n\nQuestion: Why?\nAnswer:")
+    assert restore(" ANSWER:no", spellings=prompt.spellings(3)) == " ANSWER:no"

@@ -6,11 +6,11 @@ from tests.formats.texts import DOCUMENTS, PROMPTS, canonical, parse, write
 
 
 @pytest.mark.parametrize("marked", PROMPTS.values(), ids=PROMPTS)
-def test_fields_are_found_in_every_format(marked):
-    for sent in FORMATS:
-        prompt = parse(write(marked, sent))
-        assert prompt.render(3) == [write(marked, 3)]
-        assert prompt.render(4)[0].casefold() == write(marked, 4).casefold()
+def test_labelled_lines_are_found_in_every_format(marked):
+    expected = [number for number, line in enumerate(marked.split("\n")) if line.startswith("§")]
+    for text in (write(marked, sent) for sent in FORMATS):
+        found = [text.count("\n", 0, field.start) for _, field in parse(text).labelled_lines]
+        assert found == expected
 
 
 @pytest.mark.parametrize("text", DOCUMENTS.values(), ids=DOCUMENTS)
@@ -40,7 +40,7 @@ def test_documents_are_left_alone(text, newline):
     ],
 )
 def test_capitals_become_title_case_unless_they_mean_something(label, expected):
-    assert canonical(f"{label}:x") == f"{expected}: x"
+    assert canonical(f"{label}:x", labels=[label]) == f"{expected}: x"
 
 
 def test_listed_labels_are_the_only_fields_whatever_they_look_like():
@@ -56,7 +56,7 @@ def test_a_listed_label_counts_where_its_line_reads_as_a_query():
 
 
 def test_a_dump_of_keyed_lines_is_data():
-    assert not parse("Item: x\n" * (MAX_KEYED_LINES + 1)).has_fields
+    assert not parse("Document 1: x\n" * MAX_KEYED_LINES + "Answer:").has_fields
 
 
 # At this length a quadratic pass would outlast the test's timeout.

@@ -71,7 +71,7 @@ def test_the_studys_formats_keep_their_numbers():
 
 
 def test_each_element_is_written():
-    texts = dict(zip(WIDE_FORMATS, written(said(QUIZ)), strict=True))
+    texts = dict(zip(WIDE_FORMATS, written(said(("system", QUIZ))), strict=True))
     assert texts[8] == (
         "\n    Be brief.\n    * No jokes\n    * No lists\n\n"
         "    **Question:** Why?\n    **Options:**\n    A) sun\n    B) rain\nAnswer:"
@@ -109,12 +109,7 @@ def test_a_gate_tuned_on_the_studys_set_leaves_a_prompt_with_no_field_to_the_thr
 @pytest.mark.parametrize("name", [*DOCUMENTS, *UNMARKED])
 def test_a_document_gets_at_most_newlines_around_it(name):
     text = (DOCUMENTS | UNMARKED)[name]
-    # Some open with a sentence of the prompt's own.
-    own = name in ("triple quotes", "quotation", "rules", "chinese sentence", "scripture")
-    protected = text.partition("\n")[2] if own else text
-    for variant in written(said(text)):
-        assert protected in variant
-        assert own or variant.strip("\n") == text
+    assert {variant.strip("\n") for variant in written(said(text))} == {text}
 
 
 @pytest.mark.parametrize("name", ["short mail", "response", "front matter", "script"])
@@ -127,9 +122,7 @@ def test_nothing_comes_before_a_text_whose_first_line_has_a_meaning(name):
 @given(st.sampled_from([*DOCUMENTS.values(), *UNMARKED.values()]), st.sampled_from(["", "\n"]))
 def test_a_document_inside_a_prompt_stays_whole(document, gap):
     text = f"Read it well.\n\nInput:\n{gap}{document}\n\nQuestion: Is it fine?\nAnswer:"
-    prompted = said(text)
-    if document in prompted.texts(3)[0]:
-        assert all(f"\n{document}\n" in variant for variant in written(prompted))
+    assert all(f"\n{document}\n" in variant for variant in written(said(text)))
 
 
 @pytest.mark.parametrize(
@@ -149,7 +142,8 @@ def test_the_contract_and_doubtful_text_stay(text, kept):
 
 
 def test_a_dash_never_reads_as_a_minus():
-    assert not any("- 5" in variant for variant in written(said("Total: 5\nUnit: kg")))
+    assert any("Text - five" in variant for variant in written(said("Text: five kg\nLabel:")))
+    assert not any("- 5" in variant for variant in written(said("Text: 5 kg\nLabel:")))
 
 
 @pytest.mark.parametrize("stop", ["\n\n", "###", "</", "**", ")", " - "])
@@ -182,7 +176,7 @@ def test_a_fence_may_span_the_parts_of_a_message():
 def test_only_a_reply_to_other_whitespace_around_a_message_may_be_returned():
     assert said(QUIZ).unreturnable(range(16)) == list(WIDE_FORMATS)
     assert said("Is it raining?").unreturnable(range(16)) == []
-    assert said("Pick one.\nA. tea\nB. milk").unreturnable([10, 14, 15]) == [10, 14, 15]
+    assert said("Which one?\nA. tea\nB. milk").unreturnable([10, 14, 15]) == [10, 14, 15]
 
 
 @pytest.mark.parametrize(

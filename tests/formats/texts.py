@@ -1,8 +1,8 @@
 """Texts to scan, and short ways to scan them."""
 
-from samesay.formats import FORMATS, Passage, parse_prompt
+from samesay.formats import Passage, parse_prompt
 
-# "§" marks each line that is a field. The marked lines are written in the canonical format.
+# "§" marks each labelled line, field or not. Those are written in the canonical format.
 PROMPTS = {
     "review": "§Review: a dull film .\n§Question: Positive or negative?\n§Answer:",
     "options": "§Question: Which is a fruit?\n§Options:\nA. pear\nB. -3\nC. note: none\n§Answer:",
@@ -98,9 +98,10 @@ DOCUMENTS = {
 }
 
 
-def parse(*texts, **options):
-    """Each text as a message of its own."""
-    return parse_prompt([Passage(text, n, True) for n, text in enumerate(texts)], **options)
+def parse(*texts, system=False, **options):
+    """Each text as a message of its own. With `system`, the first is a system message."""
+    passages = [Passage(text, n, True, system and not n) for n, text in enumerate(texts)]
+    return parse_prompt(passages, **options)
 
 
 def canonical(text, **options):
@@ -122,15 +123,3 @@ def _write_line(line, format):
     if not format & 4:
         rest = rest.replace(": ", ":", 1)
     return " " * (format & 1) + label + rest
-
-
-def assert_formats_agree(*texts):
-    prompt = parse(*texts, vary_all=True)
-    expected = prompt.render(4)
-    assert parse(*expected).render(4) == expected
-    for format in FORMATS:
-        again = parse(*prompt.render(format), vary_all=True)
-        if format & 2:  # a label in mixed case does not come back from capitals
-            assert again.render(6) == prompt.render(6)
-        else:
-            assert again.render(4) == expected

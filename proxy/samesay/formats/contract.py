@@ -7,6 +7,7 @@ canonical prompt leaves free.
 import re
 from collections.abc import Callable, Iterable, Iterator, Set
 
+from samesay.formats.enclosures import Span
 from samesay.formats.labels import LABEL_CHARACTER, MAX_LENGTH, is_label, label_key
 
 _PHRASE = rf"[^\W\d_](?:(?!['’]\W|['’]\Z){LABEL_CHARACTER}|_){{0,{MAX_LENGTH}}}+"
@@ -21,6 +22,13 @@ _PLACEHOLDER = re.compile(
     r"[ \r]*+(?=\n|\Z)"
 )
 _SHAPE = r"(?:format|template|structure|form|pattern|layout)"
+_SHAPES_ABROAD = (
+    *("formato", "format suivant", "ce format", "folgende format", "folgenden format", "formaat"),
+    *("folgendem format", "folgendes format", "diesem format", "vorlage", "plantilla", "formacie"),
+    *("формат", "шаблон", "biçim", "formatta", "تنسيق", "صيغة", "प्रारूप", "định dạng"),
+    *("格式", "模板", "形式", "フォーマット", "형식", "양식"),
+)
+_SHAPE_ABROAD = "|".join(map(re.escape, _SHAPES_ABROAD))
 _ANNOUNCEMENT = re.compile(
     rf"""(?:
         \b(?:following|this|desired|expected|required|exact|example|output|response|answer|reply)
@@ -30,11 +38,13 @@ _ANNOUNCEMENT = re.compile(
       | ^\#+\ (?:output|response|answer)\ format
       | \b(?:respond|reply|answer|output|format)\w*\b[^.:]*\b(?:as\ follows|like\ this|like\ so):
       | \b(?:start|begin|end)s?\ (?:\w+\ ){{0,3}}with\b[\w ]*:
+      | (?:{_SHAPE_ABROAD})[^:：]{{0,60}}[:：]
     )$""",
     re.VERBOSE,
 )
 # Every announcement holds one of these, and they are much quicker to find.
 _ANNOUNCING = ("form", "template", "structure", "pattern", "layout", " with", "follows", "like ")
+_ANNOUNCING_ABROAD = tuple(shape for shape in _SHAPES_ABROAD if "form" not in shape)
 _ANNOUNCEMENT_REACH = 160
 _FENCED = r"\n```(?:[^`]|`(?!``))*+(?:```\r?)?"
 # A fence or a paragraph. A fence within the paragraph may hold blank lines, and be followed by one.
@@ -53,7 +63,8 @@ def prompt_contract(text: str, own_keys: Set[str]) -> set[str]:
     def is_in_use(opening: str) -> bool:
         return opening[:1].isalpha() and (label_key(opening) in own_keys or is_label(opening))
 
-    return {*_named(text, is_in_use), *_templated(text)}
+    templated = (label for span in template_spans(text) for label in _OPENING.findall(text, *span))
+    return {*_named(text, is_in_use), *map(_key, templated)}
 
 
 def request_contract(strings: Iterable[str], keys: Set[str]) -> set[str]:
@@ -92,11 +103,14 @@ def _named(text: str, is_in_use: Callable[[str], bool]) -> Iterator[str]:
             yield from (_key(ending) for ending in _endings(phrase) if not ending[0].islower())
 
 
-def _templated(text: str) -> Iterator[str]:
-    """Labels with a placeholder for a value, and those under "Use the following format:"."""
-    if "<" in text or "[" in text:
-        yield from map(_key, _PLACEHOLDER.findall(text))
-    if not any(map(text.casefold().__contains__, _ANNOUNCING)):
+def template_spans(text: str) -> list[Span]:
+    """Lines with a placeholder for a value, and those under "Use the following format:"."""
+    placeholders = _PLACEHOLDER.finditer(text) if "<" in text or "[" in text else ()
+    return sorted([*(line.span() for line in placeholders), *_announced(text)])
+
+
+def _announced(text: str) -> Iterator[Span]:
+    if not any(map(text.casefold().__contains__, _ANNOUNCING + _ANNOUNCING_ABROAD)):
         return
     position = 0
     while head := _TEMPLATE_START.search(text, position):
@@ -104,12 +118,12 @@ def _templated(text: str) -> Iterator[str]:
         above = text[max(0, end - _ANNOUNCEMENT_REACH) : end].rpartition("\n")[2]
         position = head.end(1)
         if _announces(above.strip().casefold()) and (template := _TEMPLATE.match(text, end)):
-            yield from map(_key, _OPENING.findall(text, end, template.end()))
+            yield end, template.end()
             position = max(position, template.end())
 
 
 def _announces(line: str) -> bool:
-    hinted = line.endswith(":") or "following" in line or "form" in line or "below" in line
+    hinted = line.endswith((":", "：")) or any(w in line for w in ("following", "form", "below"))
     return hinted and _ANNOUNCEMENT.search(line) is not None
 
 

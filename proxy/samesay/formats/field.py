@@ -19,6 +19,10 @@ class Field(NamedTuple):
     colon: str  # with what precedes it and never changes: " (yes or no):", or the French " :"
     has_value: bool
 
+    def moved(self, offset: int) -> "Field":
+        start, end, *rest = self
+        return Field._make((start + offset, end + offset, *rest))
+
     def spelling(self, format: int) -> str:
         canonical = canonical_case(self.label)
         return upper_case(canonical) if format & CAPITALS else canonical

@@ -57,8 +57,14 @@ class Line:
     look: Look
     value: str
     end: int
-    padding: int  # spaces between the label and its value
+    gap: int  # characters between the colon and the value
+    padding: int  # the columns that they take
     listed: bool  # the caller named this label
+
+
+def keyed_starts(text: str) -> Iterator[int]:
+    """Where each line starts that has a phrase and a colon, whatever the phrase."""
+    return (match.start() + 1 for match in _KEYED_LINE.finditer(text))
 
 
 def keyed_lines(text: str, listed: Collection[str]) -> Iterator[Line]:
@@ -75,7 +81,7 @@ def keyed_lines(text: str, listed: Collection[str]) -> Iterator[Line]:
             look = _shape_look(text, match.end(), value)
         if look:
             padding = len(gap.expandtabs()) if value else 0
-            yield Line(field, look, value, match.end(), padding, key in listed)
+            yield Line(field, look, value, match.end(), len(gap), padding, key in listed)
 
 
 def _is_one_token(field: Field, value: str) -> bool:

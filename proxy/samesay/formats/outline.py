@@ -3,21 +3,24 @@
 Unfenced code, data and documents have no mark of where they end. So a line has to show that it
 is the prompt's own, in one of three ways:
 
-- It is a field, or an item of a list right under one.
-- It belongs to a run of lettered options, outside quoted text and mail.
+- It is a field, or an item of a list under one that gives options or instructions.
+- It is a lettered option of a question.
 - It is in the *preamble*: the sentences and lists before the first field, the first announced
-  text, and the first unenclosed line that is anything else.
+  text, and the first unenclosed line that is anything else. A user's message has one only above a
+  field that takes the content, since its first sentences may otherwise be the content.
 """
 
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from samesay.formats import vocabulary
 from samesay.formats.enclosures import enclosed_spans
 from samesay.formats.field import Field
+from samesay.formats.instructions import Instructions
+from samesay.formats.prompt_words import Role, role_of
 
 _MARKUP = re.compile(r"[=|<>\\\t]|[{}];|\w\(|\w\[|  \S.*  \S|--|/\*|^\w+:\S|\d:\d\d:\d\d")
 _OPENS_SENTENCE = re.compile(r"""[\"'“‘«¿¡*]{0,2}[^\W\d_]""")
@@ -27,10 +30,12 @@ _STATEMENT = re.compile(
 )
 _OPTION = re.compile(r"(\(?)([A-Za-z])([.)]) +\S")
 _ITEM = re.compile(r"(?:([-*•])|\d{1,2}[.)]) (?![a-z_-]+:(?: |\Z))(?=[\w\"'“*])")
+_LABELLED = re.compile(r" ?[^\W\d_][^:：.,]{0,48}+[:：]\s*+\S")
 _HEADING = re.compile(r"#{1,6} \w")
 _SHOWS_SHAPE = re.compile(
     r"(?i:format|template|structure|layout|pattern|example|output|like this|like so|as follows)"
 )
+_RULES = re.compile(r"(?i:rule|guideline|instruction|step|criteri|constraint|must|should|always)")
 _HEADER = re.compile(r"([A-Za-z-]{2,30}+):")
 # These mean something only as a text's first bytes.
 _SIGNATURE = re.compile(
@@ -62,20 +67,38 @@ class Row:
     own: bool = False  # its layout may change
     ends_quoted: bool = False
     value_end: int | None = None  # of a field, where that is certain
+    padding: int = 0  # the spaces at its end
 
     @property
     def end(self) -> int:
         return self.start + len(self.text)
 
+    @property
+    def role(self) -> Role | None:
+        return role_of(self.field.label, self.field.key) if self.field else None
+
 
 def outline(
-    text: str, fields: Sequence[Field], free: Collection[Field], *, instructs: bool, continued: bool
+    text: str,
+    fields: Sequence[Field],
+    free: Collection[Field],
+    system: str,
+    *,
+    instructs: bool,
+    continued: bool,
 ) -> list[Row]:
-    """The lines of a text that starts with a newline. If `continued`, the reply extends it."""
+    """The lines of a text that starts with a newline, under the system message `system`.
+
+    If `continued`, the reply extends the text.
+    """
+    said = Instructions(system, text, "", "")
+    may_stand_alone = not (fields or said.wants_copy or said.points_at_text)
     rows = list(_rows(text, fields, instructs))
-    if not is_pinned(text[1:]):
+    first = next((row for row in rows if row.field), None)
+    has_preamble = instructs or (first and first.role in (Role.WRAPPER, Role.GIVEN))
+    if has_preamble and not is_pinned(text[1:]):
         _claim_preamble(rows)
-    _claim_options(rows)
+    _claim_options(rows, may_stand_alone)
     last = next(row for row in reversed(rows) if row.text)
     cue = last if continued or last.text.endswith(_CUE) else None
     # The demonstrations of a cue show the model how to go on from it.
@@ -116,6 +139,7 @@ def _rows(text: str, fields: Sequence[Field], instructs: bool) -> Iterator[Row]:
         while spans and spans[-1][0] <= start:
             quoted_until = max(quoted_until, spans.pop()[1])
         row = Row(start, line.rstrip(), Kind.QUOTED, by_start.get(start))
+        row.padding = len(line.removesuffix("\r")) - len(row.text)
         if row.field:
             row.kind = Kind.FIELD
         elif start >= quoted_until:
@@ -133,7 +157,7 @@ def _kind(line: str, instructs: bool) -> Kind:
     if (option := _OPTION.match(line)) and option[1] + option[3] != "(.":
         return Kind.OPTION
     opening, ending = line[:_REACH], line[-_REACH:]
-    if _MARKUP.search(opening) or _MARKUP.search(ending):
+    if _MARKUP.search(opening) or _MARKUP.search(ending) or _LABELLED.match(opening):
         return Kind.OTHER
     if _ITEM.match(opening):
         return Kind.ITEM
@@ -159,7 +183,7 @@ def _claim_preamble(rows: Sequence[Row]) -> None:
             if kind is Kind.QUOTED:
                 announcement = None
             elif kind in (Kind.FIELD, Kind.OTHER) or (
-                announcement and (not is_list or _SHOWS_SHAPE.search(announcement))
+                announcement and not (is_list and _announces_rules(announcement))
             ):
                 # A line that merely looks like a sentence or an item may be part of what follows.
                 _claim(() if kind is Kind.OTHER else claimed)
@@ -168,7 +192,7 @@ def _claim_preamble(rows: Sequence[Row]) -> None:
                 claimed += run if kind is Kind.ITEM and _is_list(run) else ()
                 announcement = None
             else:
-                cut = next((n for n, row in enumerate(run) if row.text.endswith(_CUE)), len(run))
+                cut = next((n for n, row in enumerate(run) if _announces(row)), len(run))
                 claimed += run[: cut + 1]
                 if cut + 1 < len(run):
                     return
@@ -176,26 +200,33 @@ def _claim_preamble(rows: Sequence[Row]) -> None:
         _claim(claimed)
 
 
-def _claim_options(rows: Sequence[Row]) -> None:
-    """Only whole runs, so that no list is left with two kinds of marker."""
-    runs: list[list[Row]] = []
-    above, in_run, headers = "", False, 0
-    for row in rows:
-        if row.kind is Kind.OTHER and (header := _HEADER.match(row.text)):
-            headers += _is_header(header[1].casefold())
-            if headers > 1:
-                break
-        if row.kind is Kind.OPTION:
-            if row.text.lstrip("(")[0] in "Aa":
-                is_template = above.endswith(_CUE) and _SHOWS_SHAPE.search(above[-_REACH:])
-                in_run = not is_template
-                runs.append([row] if in_run else [])
-            elif in_run:
-                runs[-1].append(row)
-        above = row.text or above
-    for run in runs:
-        letters = [ord(row.text.lstrip("(")[0]) for row in run]
-        if len(run) > 1 and letters == list(range(letters[0], letters[0] + len(run))):
+def _announces(row: Row) -> bool:
+    return row.text.endswith(_CUE) or Instructions("", row.text, "", "").points_at_text
+
+
+def _announces_rules(line: str) -> bool:
+    """Any other list after a colon may be an example of the reply, or somebody's data."""
+    return _RULES.search(line) is not None and _SHOWS_SHAPE.search(line) is None
+
+
+def _claim_options(rows: Sequence[Row], may_stand_alone: bool) -> None:
+    """With no field, only those under a lone question: an outline is lettered too."""
+    written = [row for row in rows if row.text]
+    runs = [list(run) for _, run in groupby(written, lambda row: row.kind is Kind.OPTION)]
+    field = None
+    for place, (above, run) in enumerate(pairwise([[], *runs])):
+        field = next((row for row in reversed(above) if row.field), field)
+        if run[0].kind is not Kind.OPTION or not above:
+            continue
+        if field:
+            is_asked = field.role in (Role.QUESTION, Role.OPTIONS) and field in above[-2:]
+        else:
+            is_alone = may_stand_alone and place == 1 and sum(map(len, runs)) - len(run) <= 3
+            is_asked = is_alone and above[-1].kind is Kind.SENTENCE and "?" in above[-1].text
+        letters = [ord(row.text.lstrip("(")[0].upper()) - ord("A") for row in run]
+        is_template = above[-1].text.endswith(_CUE) and _SHOWS_SHAPE.search(above[-1].text)
+        # Only whole runs, so that no list is left with two kinds of marker.
+        if is_asked and not is_template and len(run) > 1 and letters == list(range(len(run))):
             _claim(run)
 
 
@@ -208,17 +239,18 @@ def _claim_field(row: Row, below: Sequence[Row], cue: Row | None) -> None:
             break
         value.append(line)
     _, *rest = value
-    if _is_list(rest) and not _SHOWS_SHAPE.search(row.text[-_REACH:]):
+    lists = row.role in (Role.OPTIONS, Role.BRIEF) and not _SHOWS_SHAPE.search(row.text[-_REACH:])
+    if lists and _is_list(rest):
         _claim(rest)
     last = value[-1]
-    # Where more paragraphs follow, only a list shows that the value is over.
-    is_whole = last.kind in (Kind.ITEM, Kind.OPTION) or not any(r.text for r in below[len(rest) :])
+    # Where more paragraphs follow, only a list of the prompt's own shows that the value is over.
+    is_whole = (last.own and last is not row) or not any(r.text for r in below[len(rest) :])
     is_prose = all(line.kind in (Kind.SENTENCE, Kind.ITEM, Kind.OPTION) for line in rest)
     # A sentence under a list more often instructs than belongs to it.
     is_whole &= last.kind is not Kind.SENTENCE or all(line.kind is last.kind for line in rest)
     is_open = last is cue or last.ends_quoted or "://" in last.text.rpartition(" ")[2]
     if is_whole and is_prose and not is_open and row.field and (rest or row.field.has_value):
-        row.value_end = last.end
+        row.value_end = last.end + last.padding
 
 
 def _is_list(rows: Sequence[Row]) -> bool:

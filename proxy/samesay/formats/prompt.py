@@ -1,5 +1,7 @@
 """A prompt's texts, and their renderings in each format."""
 
+import re
+from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -7,15 +9,19 @@ from typing import NamedTuple
 
 from samesay.formats.contract import prompt_contract, request_contract
 from samesay.formats.field import CANONICAL, INDENT, SPACE, Field, check_format
+from samesay.formats.findings import Finding, Why
+from samesay.formats.form import read_form, read_listed
 from samesay.formats.labels import label_key
+from samesay.formats.lines import Line
 from samesay.formats.restore import spelling_entry
-from samesay.formats.scanner import find_fields
+from samesay.formats.scanner import labelled_lines, passed_over
 from samesay.formats.skeleton import Skeleton, skeleton_of
 
 MAX_PASSAGE_LENGTH = 2_000_000
 
 # Formats can coincide, as for "Q:". The nearest to canonical then names them.
 _BY_PREFERENCE = (4, 5, 6, 7, 0, 1, 2, 3)
+_LINE = re.compile(r"[^\r\n]+")
 
 
 @dataclass(slots=True)
@@ -38,9 +44,31 @@ class _Slot(NamedTuple):
         return format if self.varies else CANONICAL
 
 
+class _Message(NamedTuple):
+    """A message's passages as one text."""
+
+    text: str
+    offsets: dict[int, int]  # where each passage starts in it
+    listed: Collection[str] | None
+    findings: list[tuple[int, Finding]]  # by passage, with offsets into that
+
+    @property
+    def fields(self) -> list[tuple[int, Field]]:
+        return [(passage, one.field) for passage, one in self.findings if one.why.is_field]
+
+    def place(self, position: int) -> tuple[int, int]:
+        """The passage that holds a position, and the offset into it."""
+        starts = list(self.offsets.values())
+        nearest = bisect_right(starts, position) - 1
+        return list(self.offsets)[nearest], position - starts[nearest]
+
+
 class Prompt:
-    def __init__(self, passages: Sequence[Passage], slots: Sequence[_Slot]) -> None:
+    def __init__(
+        self, passages: Sequence[Passage], messages: Sequence[_Message], slots: Sequence[_Slot]
+    ) -> None:
         self.passages = passages
+        self._messages = messages
         self._texts = [passage.text for passage in passages]
         self._slots = slots
         self._free = [slot for slot in slots if not slot.frozen]
@@ -54,7 +82,21 @@ class Prompt:
     @property
     def labelled_lines(self) -> list[tuple[int, Field]]:
         """All that look like fields. Their labels may be content."""
-        return self.fields
+        findings = (found for message in self._messages for found in message.findings)
+        return [(passage, finding.field) for passage, finding in findings]
+
+    def reasons(self) -> list[tuple[int, str, Why]]:
+        """Each line with a phrase and a colon: its passage, its text, and what was made of it."""
+        reasons = {}
+        for message in self._messages:
+            others = passed_over(message.text, message.listed).items()
+            reasons |= {message.place(start): why for start, why in others}
+            reasons |= {(passage, one.field.start): one.why for passage, one in message.findings}
+        reasons |= {(one.passage, one.field.start): Why.FROZEN for one in self._slots if one.frozen}
+        return [
+            (passage, _LINE.findall(self._texts[passage], start, start + 200)[0], why)
+            for (passage, start), why in sorted(reasons.items())
+        ]
 
     def render(self, format: int) -> list[str]:
         """One text for each passage."""
@@ -130,7 +172,27 @@ class Prompt:
             # A model may mirror the spaces of a variant and not its capitals.
             for label in (own, rendered) if dedent or space else (rendered,):
                 entries[label] = spelling_entry(label, own, dedent=dedent, space=space)
-        return {rendered: own for rendered, own in entries.values() if rendered != own}
+        changed = {label: entry for label, entry in entries.items() if entry[0] != entry[1]}
+        untouched = self._untouched(changed, format) if changed else set()
+        return dict(entry for label, entry in changed.items() if label not in untouched)
+
+    def _untouched(self, labels: Collection[str], format: int) -> set[str]:
+        """Those that the caller itself wrote so on another line, which the reply may be copying."""
+        ours = {
+            (slot.passage, slot.field.start)
+            for slot in self._free
+            if self._written(slot) != slot.field.opening(slot.format_in(format))
+        }
+        bare = {label: label.rstrip("0123456789 #") for label in labels}
+        names = "|".join(map(re.escape, set(bare.values())))
+        opening = re.compile(rf"^[ \t>#*_-]{{0,9}}+({names})[ #\d*_]{{0,9}}+[:：]", re.MULTILINE)
+        found = {
+            match[1]
+            for passage, text in enumerate(self._texts)
+            for match in opening.finditer(text)
+            if (passage, match.start()) not in ours
+        }
+        return {label for label in labels if bare[label] in found}
 
     def _spaced_keys(self) -> set[str]:
         """The labels that the caller follows with a space. A bare one goes by the field above."""
@@ -153,13 +215,6 @@ class Prompt:
         )
 
 
-class _Message(NamedTuple):
-    """A message's passages as one text, since a fence may open in one and close in another."""
-
-    text: str
-    fields: list[tuple[int, Field]]
-
-
 def parse_prompt(
     passages: Sequence[Passage],
     *,
@@ -174,9 +229,22 @@ def parse_prompt(
     change every message, not only the last that has fields to vary.
     """
     listed = None if labels is None else {label_key(label.strip(" :：")) for label in labels}
-    messages = [_scan(parts, listed) for parts in _editable_messages(passages)]
-    slots = _slots(messages, contract, vary_all)
-    return Prompt(passages, slots)
+    parted = list(filter(None, _editable_messages(passages)))
+    # A fence may open in one passage of a message and close in another.
+    texts = ["\n".join(("", *parts.values())) for parts in parted]
+    labelled = [labelled_lines(text, listed) for text in texts]
+    frozen_from = _frozen_from(texts, labelled, contract)
+    messages, system = [], ""
+    for number, (parts, text, lines) in enumerate(zip(parted, texts, labelled, strict=True)):
+        instructs = passages[next(iter(parts))].instructs
+        if lines and listed is None:
+            frozen = {key for key, first in frozen_from.items() if first <= number}
+            findings = read_form(text, lines, frozen, system, instructs=instructs)
+        else:
+            findings = read_listed(text, lines)
+        messages.append(_message(parts, text, listed, findings))
+        system = text if instructs else system
+    return Prompt(passages, messages, _slots(messages, frozen_from, vary_all))
 
 
 def _editable_messages(passages: Sequence[Passage]) -> Iterator[dict[int, str]]:
@@ -188,28 +256,41 @@ def _editable_messages(passages: Sequence[Passage]) -> Iterator[dict[int, str]]:
         }
 
 
-def _scan(parts: Mapping[int, str], listed: Collection[str] | None) -> _Message:
-    text = "\n".join(("", *parts.values()))
-    pending = find_fields(text, listed)[::-1]
-    fields, offset = [], 1
-    for index, part in parts.items():
-        while pending and pending[-1].start < offset + len(part):
-            start, end, *rest = pending.pop()
-            fields.append((index, Field._make((start - offset, end - offset, *rest))))
-        offset += len(part) + 1
-    return _Message(text, fields)
+def _frozen_from(
+    texts: Sequence[str], labelled: Sequence[Sequence[Line]], contract: Iterable[str]
+) -> dict[str, int]:
+    """The first message in which each label of the output contract is frozen.
 
-
-def _slots(messages: Sequence[_Message], contract: Iterable[str], vary_all: bool) -> list[_Slot]:
-    keys = {field.key for message in messages for _, field in message.fields}
-    if not keys:
-        return []
-    # A label is frozen from the message that quotes it onwards. Before that it is canonicalized,
-    # as it was when those messages were the whole prompt, but no variant changes it.
+    Before that it is canonicalized, as it was when those messages were the whole prompt, but no
+    variant changes it.
+    """
+    own = [{line.field.key for line in lines} for lines in labelled]
+    if not (keys := set[str]().union(*own)):
+        return {}
     frozen_from = dict.fromkeys(request_contract(contract, keys), 0)
-    for number, message in enumerate(messages):
-        for key in keys & prompt_contract(message.text, {field.key for _, field in message.fields}):
+    for number, text in enumerate(texts):
+        for key in keys & prompt_contract(text, own[number]):
             frozen_from.setdefault(key, number)
+    return frozen_from
+
+
+def _message(
+    parts: Mapping[int, str], text: str, listed: Collection[str] | None, found: Sequence[Finding]
+) -> _Message:
+    pending = list(reversed(found))
+    findings, offsets, offset = [], {}, 1
+    for index, part in parts.items():
+        offsets[index] = offset
+        while pending and pending[-1].field.start < offset + len(part):
+            field, why = pending.pop()
+            findings.append((index, Finding(field.moved(-offset), why)))
+        offset += len(part) + 1
+    return _Message(text, offsets, listed, findings)
+
+
+def _slots(
+    messages: Sequence[_Message], frozen_from: Mapping[str, int], vary_all: bool
+) -> list[_Slot]:
     placed = [
         (number, passage, field)
         for number, message in enumerate(messages)

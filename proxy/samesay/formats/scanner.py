@@ -1,6 +1,6 @@
-"""Decides which keyed lines are fields.
+"""Finds the labelled lines of a text: the keyed lines that are not quoted, data or code.
 
-"Name: demo" may be a field or a line of YAML, and only its neighbours can tell. Keyed lines
+"Name: demo" may be a label or a line of YAML, and only its neighbours can tell. Keyed lines
 with nothing but indented lines, list items and comments between them form a *run*; runs with
 only blank lines between them form a *block*. A sign of data puts its run in doubt, nested keys
 their whole block, and the head of a mail all that follows. In doubt, only the labels that a
@@ -14,8 +14,8 @@ from itertools import islice, pairwise
 
 from samesay.formats import vocabulary
 from samesay.formats.enclosures import enclosed_spans
-from samesay.formats.field import Field
-from samesay.formats.lines import Line, Look, keyed_lines
+from samesay.formats.findings import Why
+from samesay.formats.lines import Line, Look, keyed_lines, keyed_starts
 
 # More keyed lines than this are a data dump, whatever they look like.
 MAX_KEYED_LINES = 10_000
@@ -45,19 +45,29 @@ _MACHINE_LINE = re.compile(
 _HTTP_START = re.compile(r"HTTP/\d|[A-Z]{3,7} \S+ HTTP/\d")
 
 
-def find_fields(text: str, listed: Collection[str] | None = None) -> list[Field]:
-    """The fields of a text that starts with a newline. `listed` holds the only keys that count."""
+def labelled_lines(text: str, listed: Collection[str] | None) -> list[Line]:
+    """Of a text that starts with a newline. `listed` holds the only keys that count."""
     lines = list(islice(keyed_lines(text, listed or ()), MAX_KEYED_LINES + 1))
     if not lines or len(lines) > MAX_KEYED_LINES:
         return []
     lines = list(_outside_enclosures(text, lines))
     if listed is not None:
-        return [line.field for line in lines if line.listed and line.look is not Look.PARENT]
+        return [line for line in lines if line.listed and line.look is not Look.PARENT]
     _mark_logs(lines)
     found = _prompt_lines(text, lines) if lines else []
     if len(found) == 1 and _continues_prose(text, found[0]):
         return []
-    return [line.field for line in found]
+    return found
+
+
+def passed_over(text: str, listed: Collection[str] | None) -> dict[int, Why]:
+    """Why each keyed line would not be a labelled one, by its start."""
+    lines = list(islice(keyed_lines(text, listed or ()), MAX_KEYED_LINES + 1))
+    reasons = dict.fromkeys(keyed_starts(text), Why.PROSE)
+    reasons |= {line.field.start: Why.QUOTED for line in lines}
+    for line in _outside_enclosures(text, lines):
+        reasons[line.field.start] = Why.DATA if listed is None or line.listed else Why.UNLISTED
+    return reasons
 
 
 def _outside_enclosures(text: str, lines: list[Line]) -> Iterator[Line]:

@@ -50,10 +50,11 @@ class WidePrompt:
             instructs = prompt.passages[passages[0]].instructs
             placed, offset = [], 1
             for index in passages:
-                placed += [(_moved(one, offset), free) for one, free in fields.get(index, ())]
+                placed += [(one.moved(offset), free) for one, free in fields.get(index, ())]
                 offset += len(self._texts[index]) + 1
             text = "\n".join(("", *(self._texts[index] for index in passages)))
-            rows = _outlined(text, placed, instructs, is_open)
+            systems = (one.text for one in prompt.passages[: passages[0]] if one.instructs)
+            rows = _outlined(text, placed, "\n".join(systems), instructs, is_open)
             may_trail = not (is_open or ends_on_cue(text))
             self._messages.append(
                 _Message(passages, text, rows, not is_pinned(text[1:]), may_trail)
@@ -101,17 +102,13 @@ def _is_written(passage: Passage) -> bool:
     return passage.editable and 0 < len(text) <= MAX_PASSAGE_LENGTH and not text.isspace()
 
 
-def _moved(field: Field, offset: int) -> Field:
-    return field._replace(start=field.start + offset, end=field.end + offset)
-
-
 def _outlined(
-    text: str, placed: Sequence[tuple[Field, bool]], instructs: bool, continued: bool
+    text: str, placed: Sequence[tuple[Field, bool]], system: str, instructs: bool, continued: bool
 ) -> list[Row]:
     if text.count("\n") > MAX_LINES:
         return []
     fields, free = [field for field, _ in placed], {field for field, free in placed if free}
-    return outline(text, fields, free, instructs=instructs, continued=continued)
+    return outline(text, fields, free, system, instructs=instructs, continued=continued)
 
 
 def _sparing(style: Style, reserved: frozenset[str]) -> Style:

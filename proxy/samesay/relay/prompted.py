@@ -11,6 +11,7 @@ from samesay.formats import (
     WIDE_FORMATS,
     Passage,
     Skeleton,
+    Why,
     formats_of,
     parse_prompt,
     set_of,
@@ -131,6 +132,10 @@ class Prompted:
         if len(first) > 2 * _TELLING_CHARACTERS:
             first = first[:_TELLING_CHARACTERS] + first[-_TELLING_CHARACTERS:]
         return hash(squeezed(first))
+
+    def reasons(self) -> list[tuple[str, Why]]:
+        """Each line that could be taken for a field, and why it was or was not."""
+        return [(line, why) for _, line, why in self._prompt.reasons()]
 
     def primary(self) -> Rendering:
         return self.render(self._canonical if self.profile.canonicalize else None)

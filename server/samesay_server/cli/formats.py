@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
+from itertools import groupby
 from pathlib import Path
 from typing import Annotated
 
@@ -10,8 +11,9 @@ import typer
 from rich.console import Console
 
 from samesay.errors import SamesayError
-from samesay.formats import CANONICAL, describe, formats_of
+from samesay.formats import CANONICAL, Why, describe, formats_of
 from samesay.relay.prompted import Prompted
+from samesay.wire.codec import Json
 from samesay_monitor.datasets.lines import InputError, json_lines
 from samesay_monitor.datasets.requests import request_in
 from samesay_server.cli.common import ConfigOption, FormatsOption, JsonOption, console, printable
@@ -28,7 +30,7 @@ def formats(
     format_set: FormatsOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Show how each request would be rewritten. No model is called."""
+    """Show which lines of each request are fields, why, and how they would be rewritten."""
     profile = load_settings(config, formats=format_set).profile()
     output = console()
     total = varied = 0
@@ -42,9 +44,7 @@ def formats(
         total += 1
         varied += bool(prompted.variants(every=True))
         if as_json:
-            key = prompted.dialect.prompt_key
-            variants = [prompted.render(number).body[key] for number in formats_of(profile.formats)]
-            print(json.dumps({"canonical": variants[CANONICAL], "variants": variants}))
+            print(json.dumps(_as_json(prompted)))
         else:
             name = printable(str(row.get("id", row.get("custom_id", ""))))
             _show(output, f"line {line} {name}".rstrip(), prompted)
@@ -55,15 +55,40 @@ def formats(
         output.print(f"{varied} of {total} requests have {what} ({varied / total:.0%}).")
 
 
+def _as_json(prompted: Prompted) -> Json:
+    bodies = [prompted.render(number).body for number in formats_of(prompted.profile.formats)]
+
+    def rewrites(key: str) -> Json:
+        return {"canonical": bodies[CANONICAL][key], "variants": [body[key] for body in bodies]}
+
+    shown = rewrites(prompted.dialect.prompt_key)
+    if "instructions" in prompted.request:
+        shown["instructions"] = rewrites("instructions")
+    shown["lines"] = [
+        {"line": line, "field": why.is_field, "why": why.value} for line, why in prompted.reasons()
+    ]
+    return shown
+
+
 def _show(output: Console, name: str, prompted: Prompted) -> None:
     canonical = prompted.texts(CANONICAL)
     output.print(name + ("" if prompted.can_vary else ": no field to vary"), style="bold")
+    _show_reasons(output, prompted.reasons())
     _show_diff(output, "canonical", prompted.texts(None), canonical)
     for number in formats_of(prompted.profile.formats):
         _show_diff(
             output, f'format {number} "{describe(number)}"', canonical, prompted.texts(number)
         )
     output.print()
+
+
+def _show_reasons(output: Console, reasons: Sequence[tuple[str, Why]]) -> None:
+    for why, run in groupby(reasons, lambda reason: reason[1]):
+        output.print(
+            f"@@ {'field' if why.is_field else 'left alone'}: {why.value} @@", style="cyan"
+        )
+        for line, _ in run:
+            output.print(" " + _visible(line), soft_wrap=True)
 
 
 def _show_diff(output: Console, title: str, before: Sequence[str], after: Sequence[str]) -> None:

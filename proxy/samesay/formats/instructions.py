@@ -1,0 +1,81 @@
+"""What the words around a message's labelled lines say about them."""
+
+import re
+from functools import cached_property
+
+# What is read of each text, at the end that is nearest to the labelled lines.
+_REACH = 1500
+
+_DOCUMENT = r"""(?:
+    chat|contract|conversation|dialog(?:ue)?|document|e?-?mail|exam|excerpt|faq|file|form|glossary
+  | interview|invoice|letter|list|log|memo|minute|note|page|quiz|receipt|record|report|script|sheet
+  | speech|table|text|transcript|worksheet
+)s?\b"""
+_POINTS = re.compile(
+    rf"""\b(?:this|these|following|attached|pasted|my|our)\ (?:[\w&/-]+\ ){{0,3}}?{_DOCUMENT}
+      | \b{_DOCUMENT}\ (?:below|above)""",
+    re.VERBOSE,
+)
+_COPIES = re.compile(
+    r"""(?<!not\ )(?<!never\ )(?<!n't\ )\b(?:
+        (?:copy|retype|reproduce|repeat|transcribe|translate|reformat|convert|correct|edit|redact)
+        \ (?:out\ )?(?:this|these|the\ following|the\ (?:user's\ )?(?:text|message)|everything)\b
+        (?!\ question|\ query)
+      | proof-?read|spell-?check|typos?\b|word\ for\ word|character\ for\ character
+      | spel(?:t|led)\ exactly|keep(?:ing)?\ (?:the|its)\ (?:spelling|layout)|without\ changing\ any
+      | (?:recopie|copia|kopiere|relis|corrige|korrigiere|tradui[st]|traduce|übersetze)\b
+    ) | перепиши|скопируй|переведи|вычитай|校对|抄写|翻译|校正|翻訳""",
+    re.VERBOSE,
+)
+_PARAGRAPH_BREAK = re.compile(r"\n[ \t\r]*+\n")
+_UNPUNCTUATED = re.compile(
+    r"^[ \t]*+(?!\w++[:：])([^\W_][^\n]{2,120}(?<![.?!:;,\"')\]}>*`\s]))[ \t\r]*+$", re.MULTILINE
+)
+_MAX_BRIEF_LENGTH = 600
+
+
+class Instructions:
+    """`above` and `below` are the message's own text around the lines, and `question` its last."""
+
+    def __init__(self, system: str, above: str, below: str, question: str) -> None:
+        self._above = above.strip()
+        last_paragraph = _PARAGRAPH_BREAK.split(below.rstrip()[-_REACH:])[1:][-1:]
+        ends = self._above[:_REACH], self._above[_REACH:][-_REACH:]
+        self._words = "\n".join((system[-_REACH:], *ends, *last_paragraph)).casefold()
+        self._question = question[:_REACH].casefold()
+
+    def names(self, key: str) -> bool:
+        """Whether they speak of a label, as "Classify the review." does of "Review:"."""
+        word = key.rpartition(" ")[2]
+        words = self._words if word == "question" else f"{self._words} {self._question}"
+        if word.isascii():
+            return len(word) > 2 and re.search(rf"\b{re.escape(word)}s?\b", words) is not None
+        return word in words
+
+    @property
+    def announces(self) -> bool:
+        """Whether a colon introduces the lines, as something other than examples."""
+        line = self._above[-_REACH:].rpartition("\n")[2].casefold()
+        return line.endswith((":", "：")) and "example" not in line
+
+    @cached_property
+    def wants_copy(self) -> bool:
+        """Whether the task turns on a text's very letters, as proofreading does."""
+        return _COPIES.search(self._words) is not None
+
+    @cached_property
+    def points_at_text(self) -> bool:
+        """As "Summarise this transcript." does."""
+        return _POINTS.search(self._words) is not None
+
+    @cached_property
+    def has_title(self) -> bool:
+        """Whether a document's heading stands above the lines."""
+        lines = _UNPUNCTUATED.findall(self._above[:_REACH] + "\n" + self._above[-_REACH:])
+        return any(line.isupper() or line.istitle() for line in lines)
+
+    @property
+    def is_brief(self) -> bool:
+        """Whether what stands above the lines is too short to be the start of a document."""
+        above = self._above
+        return len(above) <= _MAX_BRIEF_LENGTH and len(_PARAGRAPH_BREAK.findall(above)) < 2
