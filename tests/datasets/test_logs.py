@@ -47,7 +47,28 @@ def test_a_known_log_yields_its_request_and_nothing_else(read, shape):
     assert (item.id, item.dialect.route, item.body) == ("r1", "chat", BODY)
 
 
-def test_so_does_langfuses_csv(read):
+@pytest.mark.parametrize("indent", [None, 2])
+def test_so_does_a_json_list(read, indent):
+    text = json.dumps(list(LOGS.values()), indent=indent) + "\r\n"
+    assert [item.body for item in read(text, "export.txt")] == [BODY] * len(LOGS)
+
+
+@pytest.mark.parametrize(
+    ("end", "problem"),
+    [
+        ('{"colour": 1}]', "neither a question"),
+        ("7]", "not a JSON object"),
+        ('{"mod', "not valid JSON"),
+        ("", "not valid JSON"),
+        (json.dumps(BODY) + "]\n[]", "a comma or the file's last"),
+    ],
+)
+def test_a_bad_item_of_a_list_is_named_by_its_line(read, end, problem):
+    with pytest.raises(SamesayError, match=f"line 4: .*{problem}"):
+        read(f"\n[\n{json.dumps(BODY)},\n{end}", "export.json")
+
+
+def test_langfuses_csv_is_read_as_its_json_is(read):
     row, text = LOGS["langfuse export"], io.StringIO()
     csv.writer(text).writerows([row, row.values()])
     assert [item.body for item in read(text.getvalue())] == [BODY]
@@ -93,9 +114,11 @@ def test_a_row_of_unknown_shape_is_refused_by_line(read, more, wrap):
         (LITELLM | {"messages": {}}, "whole prompt"),
         (LANGFUSE | {"type": "SPAN", "input": "a"}, "only generations"),
         (LANGFUSE | {"input": {"args": []}}, "neither a text nor a list"),
+        (LANGFUSE | {"input": json.dumps(MESSAGES)[:50]}, "cut short"),
+        (BODY | {"messages": [MESSAGES[1] | {"hashed_ip": "ab"}]}, "unknown shape: 'hashed_ip'"),
     ],
 )
-def test_a_logged_row_without_a_request_says_why(read, row, message):
+def test_a_logged_row_without_a_clean_request_says_why(read, row, message):
     with pytest.raises(SamesayError, match=f"line 1: .*{message}"):
         read([row])
 

@@ -135,3 +135,13 @@ def test_bad_input_is_named_and_no_file_is_lost(recorded, tmp_path):
         with pytest.raises(SamesayError, match=problem):
             samesay("tune", *arguments)
     assert (own.read_text(), out.exists()) == ("mode: vote\n", False)
+
+
+@pytest.mark.parametrize("above", ["\ufeff", "---\r\n", "# Pour l'équipe\n\n"])
+def test_a_tuned_file_is_still_one_after_an_editor_put_something_above_it(
+    recorded, tmp_path, above
+):
+    samesay("tune", recorded, "--out", (out := tmp_path / "gate.yml"))
+    out.write_bytes(above.encode() + out.read_bytes() + b"deadline: 7\n")
+    samesay("tune", recorded, "--out", out)
+    assert load_settings(out).deadline == 7

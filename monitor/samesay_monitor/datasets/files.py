@@ -10,7 +10,7 @@ from samesay.errors import SamesayError
 from samesay_monitor.datasets.ids import with_ids
 from samesay_monitor.datasets.items import Item, LoggedRequest
 from samesay_monitor.datasets.layouts import Draft, draft
-from samesay_monitor.datasets.lines import RowError, at_line, json_rows, text_lines
+from samesay_monitor.datasets.lines import OPENS_LIST, RowError, at_line, json_rows, text_lines
 from samesay_monitor.datasets.questions import settle
 from samesay_monitor.datasets.requests import logged_request, request_from_log
 from samesay_monitor.datasets.survey import Survey
@@ -61,4 +61,5 @@ def _rows(path: Path) -> Iterator[tuple[int, Draft | LoggedRequest]]:
 def _is_json(path: Path, head: list[str]) -> bool:
     first = next((line.lstrip() for line in head if line.strip()), "")
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    return not first or first.startswith('{"') or suffix in (".jsonl", ".ndjson", ".json")
+    looks_so = not first or first.startswith('{"') or OPENS_LIST.match(first)
+    return bool(looks_so) or suffix in (".jsonl", ".ndjson", ".json")

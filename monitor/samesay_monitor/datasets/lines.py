@@ -1,16 +1,21 @@
-"""Text and JSONL files, plain or gzipped, read a line at a time."""
+"""Text and JSONL files, plain or gzipped, read a line at a time. A JSON list is read whole."""
 
 import gzip
 import json
+import re
 import sys
 import zlib
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
 from samesay.errors import SamesayError
 from samesay.wire.codec import Json
+
+OPENS_LIST = re.compile(r"\s*\[\s*(?:\{|$)")
+_AFTER_ITEM = re.compile(r"\s*(?:,\s*|(?=\]\s*\Z))")
 
 
 class InputError(SamesayError):
@@ -62,9 +67,14 @@ def json_lines(path: Path) -> Iterator[tuple[int, Json]]:
 
 
 def json_rows(path: Path, lines: Iterable[str]) -> Iterator[tuple[int, Json]]:
-    for number, line in enumerate(lines, start=1):
+    rest, is_first = iter(lines), True
+    for number, line in enumerate(rest, start=1):
         if not line.strip():
             continue
+        if is_first and OPENS_LIST.match(line):
+            yield from _listed_rows(path, "".join(chain([line], rest)), number)
+            return
+        is_first = False
         try:
             row = json.loads(line)
         except (ValueError, RecursionError) as error:
@@ -74,3 +84,22 @@ def json_rows(path: Path, lines: Iterable[str]) -> Iterator[tuple[int, Json]]:
         if not isinstance(row, dict):
             raise InputError(path, number, "not a JSON object. Put one object on each line.")
         yield number, row
+
+
+def _listed_rows(path: Path, text: str, number: int) -> Iterator[tuple[int, Json]]:
+    """Item by item, so that each has its line."""
+    decoder, counted = json.JSONDecoder(), 0
+    start = len(text) - len(text.partition("[")[2].lstrip())
+    while text[start : start + 1] != "]" or text[start + 1 :].strip():
+        number, counted = number + text.count("\n", counted, start), start
+        try:
+            row, end = decoder.raw_decode(text, start)
+        except (ValueError, RecursionError) as error:
+            cause = getattr(error, "msg", "too deep or too long")
+            raise InputError(path, number, f"this item is not valid JSON ({cause}).") from None
+        if not (after := _AFTER_ITEM.match(text, end)):
+            raise InputError(path, number, "after this item, a comma or the file's last ] is due.")
+        if not isinstance(row, dict):
+            raise InputError(path, number, "this item is not a JSON object.")
+        yield number, row
+        start = after.end()

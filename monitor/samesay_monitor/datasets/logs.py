@@ -5,11 +5,12 @@ A row's keys are looked up as column names, since each export spells them its ow
 
 import json
 import math
+import re
 
 from samesay.wire.codec import Json, as_object, as_objects, as_text
 from samesay_monitor.datasets.columns import column_name
 from samesay_monitor.datasets.lines import RowError, shown
-from samesay_monitor.datasets.parameters import known_parameters
+from samesay_monitor.datasets.parameters import MESSAGE_KEYS, known_parameters
 
 _LITELLM_CALLS = {
     **dict.fromkeys(("completion", "acompletion"), "messages"),
@@ -18,10 +19,7 @@ _LITELLM_CALLS = {
 }
 _LITELLM_GAPS = ("redacted-by-litellm", "(litellm_truncated")
 _PROMPT_KEYS = ("messages", "prompt", "input")
-_MESSAGE_KEYS = frozenset(
-    {"role", "content", "name", "tool_calls", "tool_call_id", "function_call", "refusal", "audio"}
-    | {"reasoning", "reasoning_content", "reasoning_details", "thinking_blocks", "prefix"}
-)
+_MESSAGES_AS_TEXT = re.compile(r"[\s\[{]+[\"'](?:role|content|messages)[\"']\s*:")
 _RESPONSES_PARTS = ("input_text", "input_image", "input_file", "output_text")
 
 
@@ -93,9 +91,11 @@ def _prompt(key: str, logged: object) -> Json:
     if not logged or isinstance(logged, dict):
         return {}
     if key == "messages" and isinstance(logged, str):
+        if _MESSAGES_AS_TEXT.match(logged):
+            raise RowError("this row's messages are cut short, or are not JSON. Delete the line.")
         return {key: [{"role": "user", "content": logged}]}
     if key == "messages":
-        return {key: [{k: v for k, v in one.items() if k in _MESSAGE_KEYS} for one in messages]}
+        return {key: [{k: v for k, v in one.items() if k in MESSAGE_KEYS} for one in messages]}
     return {key: messages[0].get("content") if key == "prompt" and len(messages) == 1 else logged}
 
 

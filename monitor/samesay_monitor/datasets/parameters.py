@@ -6,7 +6,7 @@ is a switch, a number or a short word. A log adds who asked, when, and what came
 
 import re
 
-from samesay.wire.codec import Json, as_object
+from samesay.wire.codec import Json, as_object, as_objects
 
 
 def _names(text: str) -> frozenset[str]:
@@ -32,6 +32,10 @@ _KNOWN = _names("""
     grammar samplers dry_sequence_breakers models route transforms preset plugins safety_model
     safety_settings search_settings search_parameters reasoning_format random_seed data_sources
     compound_custom nvext
+""")
+MESSAGE_KEYS = _names("""
+    role content name tool_calls tool_call_id function_call refusal audio reasoning
+    reasoning_content reasoning_details thinking_blocks prefix
 """)
 # Logs use these names too, for a text.
 _KNOWN_OBJECTS = frozenset({"text", "reasoning", "thinking", "provider"})
@@ -66,12 +70,12 @@ def known_parameters(fields: Json) -> Json:
 
 
 def foreign_names(body: Json) -> list[str]:
-    """The keys of `body` that do not look like parameters."""
-    return [
-        name
-        for name, value in body.items()
-        if not _is_known(name, value) and not _looks_like_a_setting(name, value, 0)
-    ]
+    """The keys of `body` and of its messages that do not look like parameters."""
+    unknown = [(name, value) for name, value in body.items() if not _is_known(name, value)]
+    for message in as_objects(body.get("messages")):
+        unknown += [pair for pair in message.items() if pair[0] not in MESSAGE_KEYS]
+    foreign = (name for name, value in unknown if not _looks_like_a_setting(name, value, 0))
+    return list(dict.fromkeys(foreign))
 
 
 def _is_known(name: str, value: object) -> bool:

@@ -1,5 +1,6 @@
 """The file that `samesay tune` writes: a config for `samesay serve`."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ from samesay_monitor.tuning.sources import SHAPING_KEYS, Sample
 
 _NO_MODEL = "default"  # as the store names the model of a request that had none
 _MARK = "# Written by `samesay tune`."
+# An editor or a formatter may put a byte-order mark, a comment or `---` above it.
+_MARKED = re.compile(rf"\ufeff?(?:(?:#.*|---)?[ \r]*\n)*?{re.escape(_MARK)}")
 _HEAD = f"""\
 {_MARK} Serve it with `samesay serve --config THIS_FILE`, or give your own
 # config the key `tuned: THIS_FILE` and the other keys below.
@@ -26,7 +29,7 @@ def earlier_keys(path: Path) -> dict[str, Any]:
     """Of the file to be replaced. A user's own config, named by mistake, must not be lost."""
     if not path.is_file() or not (content := path.read_bytes()):
         return {}
-    if not content.startswith(_MARK.encode()):
+    if not _MARKED.match(content.decode(errors="replace")):
         raise SamesayError(f"{path} is not a tuned file, so it stays. Name another.")
     try:
         keys = dict(yaml.safe_load(content))
