@@ -182,3 +182,19 @@ def test_the_rest_of_a_log_row_is_neither_sent_nor_kept(replay, upstream, jsonl,
     written = [seen.raw for seen in upstream.seen] + [path.read_bytes() for path in run.iterdir()]
     assert len(upstream.seen) == 9
     assert not any(b"ada@" in content or b"192.0.2.7" in content for content in written)
+
+
+@pytest.mark.parametrize(
+    ("after", "paired"),
+    [(["b", "new", "a"], 2), (["a, edited", "b, edited"], 2)],
+)
+def test_requests_without_ids_pair_up_after_lines_move_or_prompts_change(
+    upstream, jsonl, tmp_path, after, paired
+):
+    upstream.script.say = lambda body: "yes" if "b" in prompt_of(body) else "no"
+    for name, texts in {"before": ["a", "b"], "after": after}.items():
+        requests = jsonl(map(chat, texts))
+        run_command("replay", requests, "--upstream", upstream.url, "--out", tmp_path / name)
+    output = run_command("compare", tmp_path / "before", tmp_path / "after", "--json").stdout
+    counts = json.loads(output)["pairs"][0]["counts"]
+    assert (counts["paired"], counts["changed"]) == (paired, 0)

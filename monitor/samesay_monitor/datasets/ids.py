@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from samesay_monitor.datasets.items import Item, Question
 
+_POSITION = "request-"
 _COUNT = "INSERT INTO ids VALUES (?, 1) ON CONFLICT (id) DO UPDATE SET uses = uses + 1"
 
 
@@ -25,6 +26,10 @@ def with_ids(items: Iterable[Item]) -> Iterator[Item]:
             yield item if name == item.id else replace(item, id=name)
 
 
+def is_positional(name: str) -> bool:
+    return name.startswith(_POSITION) and name.removeprefix(_POSITION).isdecimal()
+
+
 def _count(seen: sqlite3.Connection, name: str) -> int:
     key = (name.encode(errors="surrogatepass"),)
     seen.execute(_COUNT, key)
@@ -34,7 +39,7 @@ def _count(seen: sqlite3.Connection, name: str) -> int:
 def _made_id(item: Item, position: int) -> str:
     """A question is known by its text. A request must still pair up once its prompt is edited."""
     if not isinstance(item, Question):
-        return f"request-{position}"
+        return f"{_POSITION}{position}"
     options = item.choices if item.task == "multiple_choice" else ()
     texts = (item.question, item.reference or "", *options)
     words = [unicodedata.normalize("NFC", text).split() for text in texts]
