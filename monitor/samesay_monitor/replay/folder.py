@@ -2,9 +2,11 @@
 
 The manifest is written last and by a rename, so a folder that has one has all of its trials.
 Replies are only ever appended, a line at a time, so a kill can cost at most half a line.
+A run that is planned again is written whole into a folder inside it, and then moved up.
 """
 
 import json
+import shutil
 from array import array
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -29,10 +31,10 @@ from samesay_monitor.files import (
 )
 from samesay_monitor.replay.plan import PlannedTrial, Recipe
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 MANIFEST, TRIALS, REPLIES = "manifest.json", "trials.jsonl", "replies.jsonl"
-REPORT, _LOCK = "report.html", ".lock"
+REPORT, _LOCK, _NEXT = "report.html", ".lock", ".next"
 _TRIAL_KEYS = [field.name for field in fields(PlannedTrial)]
 
 
@@ -69,6 +71,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 def _tidy(folder: Path) -> None:
     """Removes what a kill left half written, and closes the run to other users."""
+    _settle_next(folder)
     for path in folder.iterdir():
         if is_draft(path):
             path.unlink()
@@ -76,6 +79,27 @@ def _tidy(folder: Path) -> None:
             tighten(path)
     with suppress(PermissionError):  # a mounted folder may be another's, and its files still ours
         tighten(folder)
+
+
+@contextmanager
+def rewriting(folder: Path) -> Iterator[Path]:
+    """A folder whose run takes the place of this one, once its manifest has been written."""
+    make_private_folder(folder / _NEXT)
+    try:
+        yield folder / _NEXT
+    finally:
+        _settle_next(folder)
+
+
+def _settle_next(folder: Path) -> None:
+    """The manifest moves last, so that a move that a kill cut short can be finished."""
+    staged = folder / _NEXT
+    if (staged / MANIFEST).exists():
+        for name in (TRIALS, REPLIES, MANIFEST):
+            if (staged / name).exists():
+                (staged / name).replace(folder / name)
+    if staged.exists():
+        shutil.rmtree(staged)
 
 
 def write_trials(folder: Path, trials: Iterable[PlannedTrial]) -> tuple[int, int]:
@@ -96,6 +120,8 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
 def read_manifest(folder: Path) -> Manifest:
     path = folder / MANIFEST
     try:
+        if (folder / _NEXT / MANIFEST).exists():
+            raise SamesayError(f"{folder} is half rewritten. Run its replay command again.")
         keys = json.loads(path.read_bytes())
         if keys["format_version"] > FORMAT_VERSION:
             raise SamesayError(

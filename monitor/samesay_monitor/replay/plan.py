@@ -1,5 +1,6 @@
 """What a run asks: its recipe, and the calls of each trial."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, get_args
@@ -7,12 +8,12 @@ from typing import Literal, NamedTuple, get_args
 from pydantic import BaseModel, ConfigDict
 
 from samesay.answers import Reader, Reply, detect
-from samesay.formats import CANONICAL, FormatSet
+from samesay.formats import CANONICAL, FormatSet, describe, formats_of, parse_prompt
 from samesay.profile import Profile
 from samesay.relay.caller import Order
 from samesay.relay.orders import extra_order
 from samesay.relay.prompted import Prompted
-from samesay.wire.codec import Json
+from samesay.wire.codec import Json, encode
 from samesay.wire.routes import DIALECTS
 from samesay_monitor.replay.study import LABELS, Strategy
 from samesay_monitor.trials import task_rule
@@ -66,6 +67,7 @@ class PlannedTrial:
     asked_as: Sequence[int] = ()
     sent_as: int | None = CANONICAL  # the format of a logged request; None if it is in none
     unreturnable: Sequence[int] = ()  # the formats whose reply `vote` would not return
+    prompts_hash: str | None = None  # of the texts that its calls send; run format 1 has none
 
     @property
     def distinct(self) -> list[int]:
@@ -90,6 +92,51 @@ class PlannedTrial:
         if self.task:
             return detect(task_rule(self.task, self.choices), first)
         return self.prompted(profile).reader(first)
+
+    def with_formats(self, profile: Profile) -> "PlannedTrial":
+        prompted, numbers = self.prompted(profile), formats_of(profile.formats)
+        varied = numbers if prompted.can_vary else ()
+        first_to_write = {tuple(prompted.texts(CANONICAL)): CANONICAL}
+        asked_as = [first_to_write.setdefault(tuple(prompted.texts(n)), n) for n in varied]
+        texts = [list(one) for one in first_to_write]
+        if self.reference_request:
+            referenced = self.prompted(profile, referenced=True)
+            texts += [list(referenced.texts(number)) for number in first_to_write.values()]
+        return replace(
+            self,
+            asked_as=asked_as or [CANONICAL for _ in numbers],
+            unreturnable=prompted.unreturnable(varied),
+            sent_as=CANONICAL if self.task else first_to_write.get(tuple(prompted.texts(None))),
+            prompts_hash=hashlib.blake2b(encode({"texts": texts}), digest_size=8).hexdigest(),
+        )
+
+    def is_current(self, profile: Profile) -> bool:
+        """Whether this samesay surely writes its prompts as did the one that planned it."""
+        today = self.with_formats(profile)
+        if (today.asked_as, today.sent_as) != (list(self.asked_as), self.sent_as):
+            return False
+        if self.prompts_hash:
+            return self.prompts_hash == today.prompts_hash
+        return profile.formats == "study" and self._takes_every_label(profile)
+
+    def _takes_every_label(self, profile: Profile) -> bool:
+        """In run format 1, each labelled line is a field, with all the spaces after its colon."""
+        prompted = self.prompted(profile, referenced=True)
+        passages = [slot.passage for slot in prompted.dialect.slots(prompted.request)]
+        contract, labels = prompted.traits.contract(), prompted.profile.labels
+        prompt = parse_prompt(passages, contract=contract, labels=labels)
+        return prompt.fields == prompt.labelled_lines and not any(
+            field.has_value and passages[place].text[field.end : field.end + 1].isspace()
+            for place, field in prompt.fields
+        )
+
+    def shown(self, profile: Profile, number: int) -> str:
+        """The prompt in a format, or else as it was written: never one that was not asked."""
+        prompted = self.prompted(profile)
+        if self.is_current(profile):
+            return "\n\n".join(prompted.texts(number))
+        note = f"(As written. Another samesay asked it in the style of “{describe(number)}”.)"
+        return "\n\n".join([*prompted.texts(None), note])
 
 
 @dataclass(slots=True)

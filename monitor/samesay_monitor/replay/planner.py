@@ -8,7 +8,6 @@ from itertools import islice
 from pathlib import Path
 
 from samesay.errors import SamesayError
-from samesay.formats import CANONICAL, formats_of
 from samesay.profile import Profile
 from samesay.wire.chat import CHAT
 from samesay.wire.codec import Json, as_text
@@ -53,6 +52,7 @@ class Planner:
     default_model: Callable[[], str]  # called only if an item needs it
     logged: bool = False  # whether any item was a logged request
     side_effects: int = 0  # requests that were left out, since they are unsafe to repeat
+    outdated: int = 0  # trials of a resumed run whose stored replies could not be kept
 
     def trials(self) -> Iterator[PlannedTrial]:
         """Model by model, so that a local one is loaded once."""
@@ -149,18 +149,7 @@ class Planner:
         return [self._with_formats(trial)]
 
     def _with_formats(self, trial: PlannedTrial) -> PlannedTrial:
-        prompted = trial.prompted(self.profile)
-        numbers = formats_of(self.recipe.formats)
-        varied = numbers if prompted.can_vary else ()
-        first_to_write = {tuple(prompted.texts(CANONICAL)): CANONICAL}
-        asked_as = [first_to_write.setdefault(tuple(prompted.texts(n)), n) for n in varied]
-        return replace(
-            trial,
-            samples=self.recipe.samples,
-            asked_as=asked_as or [CANONICAL for _ in numbers],
-            unreturnable=prompted.unreturnable(varied),
-            sent_as=CANONICAL if trial.task else first_to_write.get(tuple(prompted.texts(None))),
-        )
+        return replace(trial, samples=self.recipe.samples).with_formats(self.profile)
 
 
 def _test_items(path: Path, shown: Demonstrations) -> Iterator[Item]:

@@ -84,7 +84,7 @@ def _trial(planned: PlannedTrial, records: Sequence[Json | None], profile: Profi
         rewritten=planned.sent_as != CANONICAL,
         referenced={n: one(Call("reference", a)) for n, a in asked if planned.reference_request},
         samples={number: seen[Call("sample", alias)] for number, alias in asked if planned.samples},
-        prompt=lambda number: "\n\n".join(planned.prompted(profile).texts(number)),
+        prompt=lambda number: planned.shown(profile, number),
         template_names=lambda: replace(planned, task=None).prompted(profile).template_names(),
         likeness=lambda: replace(planned, task=None).prompted(profile).likeness(),
         format_set=profile.formats,

@@ -14,6 +14,7 @@ from samesay_monitor.replay.folder import (
     write_trials,
 )
 from samesay_monitor.replay.planner import Planner
+from samesay_monitor.replay.replanning import replanned
 
 
 def open_run(folder: Path, planner: Planner, upstream: str) -> Manifest:
@@ -59,7 +60,8 @@ def _resumed(folder: Path, planner: Planner) -> Manifest:
     if manifest.profile != planner.profile:  # the rest of a profile only changes how it is read
         manifest = manifest.model_copy(update={"profile": planner.profile})
         write_manifest(folder, manifest)
-    return manifest
+    planner.default_model = cache(planner.default_model)
+    return replanned(folder, manifest, planner)
 
 
 def _shown(value: object) -> str:

@@ -5,7 +5,6 @@ import sys
 from collections.abc import Iterator
 from enum import StrEnum
 from functools import partial
-from importlib.metadata import version
 from itertools import chain
 from pathlib import Path
 from typing import Annotated
@@ -160,8 +159,11 @@ def _note(planner: Planner, manifest: Manifest, place: str) -> None:
         _say("Logged requests are asked as written: strategies and references are for questions.")
     if manifest.upstream != place:
         _say(f"This run was begun on {manifest.upstream}. Its stored replies are kept.")
-    if manifest.samesay_version != version("samesay"):
-        _say(f"This run was begun by samesay {manifest.samesay_version}, whose formats may differ.")
+    if planner.outdated:
+        _say(
+            f"Unfinished prompts that another samesay wrote differently: {planner.outdated:,}. "
+            "They start afresh. Finished ones stay as they were asked."
+        )
 
 
 def _complete(
