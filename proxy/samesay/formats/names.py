@@ -82,7 +82,7 @@ def possible_names(given: str | None, skeleton: Skeleton, literal: Skeleton) -> 
     Where the text before its fields varies, only the labels name it. The names made from
     `literal` may quote content, and serve only for looking up.
     """
-    skeletons = [skeleton, literal, Skeleton(literal.labels, ""), Skeleton(skeleton.labels, "")]
+    skeletons = [literal, Skeleton(literal.labels, ""), skeleton, Skeleton(skeleton.labels, "")]
     skeletons += [skeleton.without_form] if skeleton.without_form else []
     found = [exact_name(skeleton), *map(template_name, dict.fromkeys(skeletons))]
     return [storable(given), *found] if given else found
