@@ -15,7 +15,6 @@ from samesay.formats.labels import label_key
 from samesay.formats.lines import Line
 from samesay.formats.restore import spelling_entry
 from samesay.formats.scanner import labelled_lines, passed_over
-from samesay.formats.skeleton import Skeleton, skeleton_of
 
 MAX_PASSAGE_LENGTH = 2_000_000
 
@@ -138,25 +137,6 @@ class Prompt:
             if all(text == field.opening(number) for text, field in varying):
                 return number
         return None
-
-    def skeleton(self) -> Skeleton:
-        """From the instructions and the last other message that has fields: history grows."""
-        passages = self.passages
-        fielded = (passages[slot.passage] for slot in reversed(self._slots))
-        last = next((passage.message for passage in fielded if not passage.instructs), None)
-        fields: dict[int, list[Field]] = {
-            index: []
-            for index, passage in enumerate(passages)
-            if passage.instructs or passage.message == last
-        }
-        for slot in self._slots:
-            if slot.passage in fields:
-                fields[slot.passage].append(slot.field)
-        return skeleton_of(
-            (passages[index].text, own)
-            for index, own in fields.items()
-            if own or passages[index].instructs
-        )
 
     def spellings(self, format: int) -> Mapping[str, str]:
         """What a `LabelRestorer` must undo in a reply to this format. Empty if nothing."""

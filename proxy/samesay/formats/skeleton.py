@@ -1,12 +1,11 @@
 """What the prompts of one template share, in whichever format they are written."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from samesay.formats.field import Field
-
-if TYPE_CHECKING:
-    from samesay.formats.prompt import Passage, Prompt
+from samesay.formats.prompt import Passage, Prompt
+from samesay.formats.prompt_words import Role, role_of
 
 MAX_LABELS = 12
 MAX_FIXED_LENGTH = 2000
@@ -24,7 +23,7 @@ class Skeleton(NamedTuple):
     fixed: str
     instructions: str = ""  # of the system messages alone
     declared: tuple[str, ...] = ()  # the names of the tools, and the keys of the response schema
-    cued: bool = False  # its form ends in a label for the model to fill in, such as "Answer:"
+    cued: bool = False  # its form has no speakers, and ends in a label for the model to fill in
     without_form: "Skeleton | None" = None  # if it has both a system prompt and a form
 
 
@@ -38,7 +37,7 @@ def skeleton_of(parts: Iterable[tuple[str, Sequence[Field]]]) -> Skeleton:
     return Skeleton(tuple(labels)[:MAX_LABELS], "\n".join(heads)[:MAX_FIXED_LENGTH].strip())
 
 
-def template_skeleton(prompt: "Prompt", declared: tuple[str, ...] = ()) -> Skeleton:
+def template_skeleton(prompt: Prompt, declared: tuple[str, ...] = ()) -> Skeleton:
     """From the system messages, and the last other message that has fields: history grows."""
     passages = prompt.passages
     # What follows a label is a value, even where that label is no field.
@@ -57,17 +56,18 @@ def template_skeleton(prompt: "Prompt", declared: tuple[str, ...] = ()) -> Skele
     if not form:
         return bare
     labels, fixed, *_ = skeleton_of(parts.values())
-    cued = len(form) > 1 and not form[-1].has_value
+    is_chat = any(role_of(field.label, field.key) is Role.SPEAKER for field in form)
+    cued = len(form) > 1 and not form[-1].has_value and not is_chat
     return Skeleton(labels, fixed, instructions, declared, cued, bare if instructions else None)
 
 
-def literal_skeleton(prompt: "Prompt") -> Skeleton:
+def literal_skeleton(prompt: Prompt) -> Skeleton:
     """With every labelled line taken for a field. Its labels may be content, so never show it."""
     shared = _shared(prompt.passages, prompt.labelled_lines)
     return skeleton_of((prompt.passages[index].text, own) for index, own in shared.items())
 
 
-def _shared(passages: Sequence["Passage"], fields: Placed) -> dict[int, list[Field]]:
+def _shared(passages: Sequence[Passage], fields: Placed) -> dict[int, list[Field]]:
     """The fields of each passage that a skeleton is made from."""
     fielded = (passages[index] for index, _ in reversed(fields))
     last = next((passage.message for passage in fielded if not passage.instructs), None)
