@@ -6,6 +6,7 @@ The request's model name holds its options, as in `m-delay200-chunks50-gap20`:
   delayN   wait N ms before answering      chunksN  stream N tokens, if the request streams
   gapN     wait N ms between tokens        sureN    give the answer a probability of N%
   flip     answer otherwise in capitals    resetN   reset N% of connections in mid-reply
+  essayN   write N tokens of prose, if the request does not stream
 A reply's id repeats the request's `user`, so that a caller can tell that the reply is its own.
 """
 
@@ -24,6 +25,7 @@ import uvloop
 USAGE = {"prompt_tokens": 250, "completion_tokens": 1, "total_tokens": 251}
 HEAD = b"HTTP/1.1 200 OK\r\ncontent-type: %s\r\n%s\r\n\r\n"
 ID = b"__id__"
+PROSE = [" That", " is", " the", " one", "."]
 
 
 @lru_cache(maxsize=256)
@@ -51,6 +53,16 @@ def whole(text: str, percent: int | None) -> bytes:
     choice = {"index": 0, "message": {"role": "assistant", "content": text}}
     choice |= {"logprobs": percent and logprobs(text, percent), "finish_reason": "stop"}
     return reply("chat.completion", [choice], usage=USAGE)
+
+
+@lru_cache(maxsize=8)
+def essay(length: int, percent: int | None, choices: int) -> bytes:
+    words = list(islice(cycle(PROSE), length))
+    tokens = percent and [logprobs(word, percent)["content"][0] for word in words]
+    choice = {"message": {"role": "assistant", "content": "".join(words)}, "finish_reason": "stop"}
+    choice["logprobs"] = tokens and {"content": tokens}
+    usage = {"prompt_tokens": 250, "completion_tokens": length * choices}
+    return reply("chat.completion", [{"index": n, **choice} for n in range(choices)], usage=usage)
 
 
 @lru_cache(maxsize=256)
@@ -90,6 +102,8 @@ class Connection(asyncio.Protocol):
         owner = request.get("user", "nobody").encode()
         if chosen.keys() & {"delay", "reset"} or request.get("stream"):
             self.task = asyncio.ensure_future(self.later(request, text, percent, owner))
+        elif "essay" in chosen:
+            self.send(essay(chosen["essay"], percent, request.get("n", 1)))
         else:
             self.send(whole(text, percent).replace(ID, owner))
 
@@ -105,7 +119,7 @@ class Connection(asyncio.Protocol):
             self.transport.abort() if resets else self.send(whole(text, percent).replace(ID, owner))
             return
         self.transport.write(HEAD % (b"text/event-stream", b"transfer-encoding: chunked"))
-        rest = islice(cycle([" That", " is", " the", " one", "."]), chosen.get("chunks", 1) - 1)
+        rest = islice(cycle(PROSE), chosen.get("chunks", 1) - 1)
         for token in [text + ".\n", *rest, None]:
             self.write_chunk(event(token, percent).replace(ID, owner))
             await asyncio.sleep(chosen.get("gap", 0) / 1000)

@@ -149,3 +149,26 @@ def test_every_choice_arrives_and_none_is_replaced(rig, route, mode):
 def test_a_prompt_whose_own_logprobs_are_wanted_is_not_rewritten(rig, name, mode):
     Route(name).post(rig.proxy, mode, " " + PROMPT, prompt_logprobs=0)
     assert [prompt_of(seen.body) for seen in rig.upstream.seen] == [" " + PROMPT]
+
+
+@pytest.mark.parametrize("name", ["chat", "completions"])
+def test_a_prompt_that_is_echoed_goes_out_as_it_came(rig, name, mode):
+    Route(name).post(rig.proxy, mode, " " + PROMPT, echo=True)
+    assert [seen.body for seen in rig.upstream.seen] == [
+        Route(name).request(" " + PROMPT, echo=True)
+    ]
+
+
+def test_streamed_tool_calls_that_share_an_index_are_kept_apart(rig):
+    def verdict(indexes):
+        functions = [{"name": "pick", "arguments": json.dumps({"answer": one})} for one in "AB"]
+        calls = [
+            {"index": index, "id": f"call_{number}", "function": function}
+            for number, (index, function) in enumerate(zip(indexes, functions, strict=True))
+        ]
+        chunks = [*(delta(tool_calls=[call]) for call in calls), delta(finish="tool_calls")]
+        rig.upstream.script = replying(lambda body, stream: chunks)
+        tools = [{"type": "function", "function": {"name": "pick", "parameters": SCHEMA}}]
+        return verdict_of(Route("chat", stream=True).post(rig.proxy, tools=tools))
+
+    assert verdict([0, 0])["answer"] == verdict([0, 1])["answer"] is not None

@@ -79,7 +79,7 @@ def test_a_reply_is_measured_once_decompressed(rig, small, route, status):
 @pytest.mark.parametrize("mode", ["relay", "vote"])
 @pytest.mark.parametrize("route", STREAMED, ids=str)
 def test_an_event_that_never_ends_is_cut_off(rig, small, route, mode):
-    rig.upstream.script = dribble(b"data: ", b"x" * LIMIT, then="hang")
+    rig.upstream.script = dribble(b"data: ", b"x" * 2 * LIMIT, then="hang")
     assert chunks_of(route.post(small, mode))[-1]["error"]["code"] == "reply_too_large"
     assert eventually(lambda: rig.upstream.seen[0].cancelled)
 

@@ -77,3 +77,15 @@ def test_logprobs_that_are_missing_leave_the_confidence_null(rig, logprobs):
     rig.upstream.script = always({"choices": [choice]})
     verdict = verdict_of(Route("chat").post(rig.proxy))
     assert (verdict["answer"], verdict["reason"]) == ("B", "no_logprobs")
+
+
+def test_togethers_shapes_are_read_and_hidden(rig):
+    columns = {"tokens": ["B"], "token_logprobs": [HALF], "token_ids": [7]}
+    whole = {"index": 0, "message": {"content": "B"}, "logprobs": columns}
+    chunk = delta("B", "stop")
+    chunk["choices"][0] |= {"logprobs": HALF, "top_logprobs": {"B": HALF, "C": FIFTH}}
+    for stream, script in enumerate([always({"choices": [whole]}), dribble(event(chunk), DONE)]):
+        rig.upstream.script = script
+        response = Route("chat", stream=bool(stream)).post(rig.proxy)
+        assert verdict_of(response)["confidence"] == pytest.approx(0.5)
+        assert str(HALF) not in response.text

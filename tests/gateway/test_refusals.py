@@ -1,9 +1,11 @@
 """A field that samesay added is never why a request fails."""
 
 import pytest
+from aiohttp import web
 
 from tests.support.model import DONE, FakeModel, event
 from tests.support.proxy import chunks_of
+from tests.support.responses import named_event
 from tests.support.routes import STREAMED, Route, text_of, verdict_of
 from tests.support.upstream import always, dribble
 
@@ -36,15 +38,16 @@ def wants_logprobs(body):
 )
 def test_refused_logprobs_are_left_out_and_remembered(rig, route, refusal, own_model):
     rig.upstream.script = refusing(wants_logprobs, refusal)
-    first, second = [route.post(rig.proxy, model=own_model) for _ in range(2)]
+    first, _, third = [route.post(rig.proxy, model=own_model) for _ in range(3)]
     assert (text_of(first), verdict_of(first)["reason"]) == ("B", "no_logprobs")
     assert verdict_of(first)["calls"] > 1
-    assert verdict_of(second)["calls"] == 1
+    assert verdict_of(third)["calls"] == 1
 
 
 def test_a_refusal_is_remembered_by_model_key_and_effort(rig, own_model):
     rig.upstream.script = refusing(wants_logprobs, saying(400, "no", "logprobs"))
-    CHAT.post(rig.proxy, model=own_model)
+    for _ in range(2):
+        CHAT.post(rig.proxy, model=own_model)
     rig.upstream.script = FakeModel()
     others = [
         CHAT.post(rig.proxy, model=own_model + "2"),
@@ -131,7 +134,79 @@ def test_a_refusal_that_opens_a_stream_is_asked_again_too(rig, route, mode, own_
     assert "Too many" not in response.text
 
 
-def test_an_error_on_that_second_try_arrives_as_an_event(rig, own_model):
+def test_an_error_on_that_second_try_arrives_with_its_status(rig, own_model):
     rig.upstream.script = refusing(wants_logprobs, REFUSING_STREAM, saying(429, "Slow down."))
-    [chunk] = chunks_of(STREAMED[0].post(rig.proxy, model=own_model))
-    assert chunk["error"]["message"] == "Slow down."
+    response = STREAMED[0].post(rig.proxy, model=own_model)
+    assert (response.status_code, response.json()["error"]["message"]) == (429, "Slow down.")
+
+
+def failing_stream(seen, request):
+    """It opens as every response does, and only then finds fault."""
+    opening = FakeModel().events(seen.body)[0]
+    failed = {"type": "response.failed", "response": {"error": {"message": "It went wrong."}}}
+    return dribble(opening, named_event(failed))(seen, request)
+
+
+async def hanging_up(seen, request):
+    request.transport.abort()
+    return web.Response()
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [
+        saying(500, "Internal Server Error"),
+        saying(404, "No endpoints found that can handle the requested parameters.", code=404),
+        always({"error": {"message": "Provider returned an error.", "code": 502}}),
+        hanging_up,
+    ],
+    ids=["500", "404", "under a 200", "hang-up"],
+)
+def test_any_other_failure_of_our_fields_is_asked_again_as_it_came(rig, route, failure, own_model):
+    rig.upstream.script = refusing(wants_logprobs, failure)
+    assert text_of(route.post(rig.proxy, model=own_model)) == "B"
+    assert [seen.body for seen in rig.upstream.seen[1:]] == [route.request(model=own_model)]
+
+
+def test_an_error_after_the_opening_of_a_response_never_reaches_the_caller(rig, own_model):
+    rig.upstream.script = refusing(wants_logprobs, failing_stream)
+    response = Route("responses", stream=True).post(rig.proxy, model=own_model)
+    kinds = [chunk["type"] for chunk in chunks_of(response)]
+    assert (kinds.count("response.created"), kinds[-1]) == (1, "response.completed")
+    assert "went wrong" not in response.text
+
+
+def test_a_variant_at_temperature_0_has_no_top_p(rig, route):
+    refusal = saying(400, "top_p must be 1 when using greedy sampling.")
+    rig.upstream.script = refusing(lambda b: b["temperature"] == 0 and "top_p" in b, refusal)
+    verdict = verdict_of(route.post(rig.proxy, "flag", temperature=0.7, top_p=0.9))
+    assert (verdict["status"], verdict["calls"]) == ("consistent", 8)
+
+
+def test_one_passing_refusal_teaches_nothing(rig, own_model):
+    rig.upstream.script = refusing(lambda _: len(rig.upstream.seen) == 1, saying(400, "Oops."))
+    verdicts = [verdict_of(CHAT.post(rig.proxy, model=own_model)) for _ in range(2)]
+    assert [verdict["confidence"] for verdict in verdicts] == [None, pytest.approx(0.6)]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"prediction": {"type": "content", "content": "B"}},
+        {"thinking": {"type": "enabled"}},
+        {"stream": True},
+    ],
+    ids=lambda fields: next(iter(fields)),
+)
+def test_a_refusal_holds_only_for_requests_like_it(rig, fields, own_model):
+    rig.upstream.script = refusing(
+        lambda body: wants_logprobs(body) and fields.keys() <= body.keys(), saying(400, "logprobs")
+    )
+    like = [verdict_of(CHAT.post(rig.proxy, model=own_model, **fields)) for _ in range(3)]
+    assert [verdict["calls"] for verdict in like] == [2, 2, 1]
+    assert verdict_of(CHAT.post(rig.proxy, model=own_model))["confidence"] == pytest.approx(0.6)
+
+
+def test_only_the_primary_carries_the_requests_own_id(rig):
+    CHAT.post(rig.proxy, "flag", rid="r1", request_id="r1")
+    assert [b'"r1"' in seen.raw for seen in rig.upstream.seen] == [True] + [False] * 7

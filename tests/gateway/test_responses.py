@@ -111,4 +111,15 @@ def test_the_other_endings_of_a_stream_are_not_taken_for_a_break(rig, mode, stat
     rig.upstream.script = restreamed(lambda events: [events[0], named_event(ending)])
     events = chunks_of(STREAM.post(rig.proxy, mode))
     assert [one["type"] for one in events] == ["response.created", ending["type"]]
-    assert len(rig.upstream.seen) == 1
+    # A failure before any output may be for a field of ours.
+    assert len(rig.upstream.seen) == 1 + (status == "failed" and mode != "relay")
+
+
+def test_a_winner_is_stored_where_the_upstream_does_not_say_what_it_stores(rig):
+    def script(seen, request):
+        reply = FakeModel({4: "A"}).whole(seen.body)
+        return always({key: value for key, value in reply.items() if key != "store"})(seen, request)
+
+    rig.upstream.script = script
+    assert final(Route("responses").post(rig.proxy, "vote"))["id"] == "format-0"
+    assert stored_formats(rig.upstream) == [4, 0]

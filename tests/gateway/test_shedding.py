@@ -21,7 +21,7 @@ SHED = ("B", "suspect", "budget", 1)
 CHECKED = ("B", "consistent", None, 8)
 
 
-@pytest.mark.parametrize("status", [429, 503])
+@pytest.mark.parametrize("status", [429, 503, 529])
 def test_a_variant_that_is_turned_away_pauses_checks_and_no_primary(rig, route, status, own_model):
     busy = always({"error": {"message": "Busy."}}, status, headers={"retry-after": "60"})
     rig.upstream.script = by_format(busy, {4: FakeModel()})

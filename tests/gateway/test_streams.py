@@ -3,10 +3,10 @@ import json
 import openai
 import pytest
 
-from tests.support.model import DONE, PROMPT, FakeModel, delta, event, token
+from tests.support.model import DONE, PROMPT, USAGE, FakeModel, delta, event, token
 from tests.support.proxy import chunks_of, eventually
 from tests.support.responses import named_event
-from tests.support.routes import STREAMED, Route, objects_of, text_of, verdict_of
+from tests.support.routes import STREAMED, Route, objects_of, text_of, verdict_of, without_verdict
 from tests.support.upstream import by_format, dribble, restreamed
 
 CHAT, COMPLETIONS, RESPONSES = STREAMED
@@ -154,7 +154,29 @@ def test_a_stream_with_no_finish_reason_gets_none_invented(rig):
     rig.upstream.script = dribble(event(delta("B")), DONE)
     response = CHAT.post(rig.proxy, "flag")
     assert {chunk["choices"][0]["finish_reason"] for chunk in chunks_of(response)} == {None}
-    assert verdict_of(response)["reason"] == "upstream_error"
+    assert verdict_of(response)["answer"] == "B"
+    assert "error" not in response.text
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        {"choices": [], "usage": USAGE | {"cost": 0.1}},
+        delta(finish="stop") | {"usage": USAGE},
+    ],
+    ids=["with a cost", "beside the finish reason"],
+)
+def test_usage_that_comes_unasked_is_relayed(rig, last):
+    ending = [] if last["choices"] else [event(delta(finish="stop"))]
+    rig.upstream.script = dribble(event(delta("B")), *ending, event(last), DONE)
+    assert without_verdict(chunks_of(CHAT.post(rig.proxy))[-1]) == last
+
+
+def test_a_fingerprint_outlives_the_usage_chunk_that_we_asked_for(rig):
+    ours = {"choices": [], "usage": USAGE, "system_fingerprint": "vllm-1"}
+    rig.upstream.script = dribble(event(delta("B", "stop")), event(ours), DONE)
+    [chunk] = chunks_of(CHAT.post(rig.proxy))
+    assert (chunk["system_fingerprint"], "usage" in chunk) == ("vllm-1", False)
 
 
 @pytest.mark.parametrize("name", ["chat", "completions", "responses"])

@@ -12,11 +12,15 @@ Asker = Callable[[Ask], Coroutine[Any, Any, Outcome]]
 
 
 async def run_check(
-    profile: Profile, evidence: Evidence, ask: Asker, grant: Callable[[Sequence[Ask]], int]
+    profile: Profile,
+    evidence: Evidence,
+    ask: Asker,
+    grant: Callable[[Sequence[Ask]], int],
+    seconds: float,
 ) -> Conclusion:
     """`ask` reports a failed call in its outcome. `grant` says how many of a wave may be asked."""
     loop = asyncio.get_running_loop()
-    deadline = loop.time() + profile.deadline
+    deadline = loop.time() + seconds
     while asks := next_asks(profile, evidence):
         if loop.time() >= deadline:
             return conclude(profile, evidence, "deadline")
@@ -25,8 +29,9 @@ async def run_check(
             return conclude(profile, evidence, "budget")
         outcomes = await _run_wave(asks[:granted], ask, deadline)
         evidence = evidence.plus(outcomes)
-        if any(outcome.failure == "deadline" for outcome in outcomes):
-            return conclude(profile, evidence, "deadline")
+        for outcome in outcomes:
+            if outcome.failure in ("deadline", "side_effects"):
+                return conclude(profile, evidence, outcome.failure)
     return conclude(profile, evidence)
 
 

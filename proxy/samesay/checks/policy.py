@@ -220,5 +220,6 @@ def _weigh_confidence(
         return ("suspect" if doubtful else "confident"), reason
     confidence = gate_confidence(reading)
     if confidence is None:
+        reason = reason or ("side_effects" if evidence.side_effects else None)
         return "unchecked", reason or ("reasoning" if reading.after_reasoning else "no_logprobs")
     return ("confident" if confidence >= profile.threshold else "suspect"), reason

@@ -1,24 +1,33 @@
-"""Makes the upstream calls of one request, and asks again without any field of ours refused."""
+"""Makes the upstream calls of one request, and asks again without a field of ours that fails."""
 
 import asyncio
 import hashlib
 import math
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from samesay.errors import HttpError, UpstreamError
 from samesay.relay.ledger import Call, Ledger
-from samesay.upstream.capabilities import Blame, blame, blame_in_stream
+from samesay.upstream.capabilities import Blame, blame, proven
 from samesay.upstream.client import Response, Target, Upstream
 from samesay.upstream.headers import CREDENTIALS, Headers
 from samesay.upstream.pressure import OVERLOAD_STATUSES, near_rate_limit, retry_after
 from samesay.wire.body import Body, StreamedBody, WholeBody
-from samesay.wire.codec import Json, as_object, encode
-from samesay.wire.dialect import Dialect, Edits
+from samesay.wire.codec import Json, as_count, as_object, decode_reply, encode
+from samesay.wire.dialect import TOP_LOGPROBS, Dialect, Edits, with_alternatives
+from samesay.wire.sse import Event, Framer
 
 # Reading to the very end lets the connection be reused, but is not worth a long wait.
 _LINGER_SECONDS = 0.25
+# How long the opening of a stream may wait to be followed by output, and how large it may be.
+_HOLD_SECONDS = 2.0
+_HOLD_BYTES = 1 << 20
+
+# Some refuse a field only beside another: logprobs with a reasoning effort (OpenAI), a prediction,
+# or tools in a stream (llama.cpp). So a refusal holds for requests with the same fields, and with
+# the same values in these.
+_SETTINGS = ("reasoning_effort", "reasoning", "thinking", "chat_template_kwargs", "provider")
 
 # An upstream would take a second call with the same value for the first one.
 _ONE_CALL_HEADERS = frozenset({"idempotency-key", "x-request-id", "x-client-request-id"})
@@ -38,7 +47,7 @@ class Order:
 
 @dataclass(frozen=True, slots=True)
 class Refusal:
-    """A reply with a status other than 200, or a stream that opens by refusing our field."""
+    """A reply with a status other than 200, or one that fails for a field of ours."""
 
     status: int
     headers: Headers
@@ -57,6 +66,8 @@ class Received:
 
 class Caller:
     max_calls = math.inf  # past it, an extra call that is refused is not made again
+    alternatives: int | None = TOP_LOGPROBS  # to each token; None asks for no logprobs
+    acted = False  # a reply has shown a hosted call, so no further call is made
 
     def __init__(
         self, upstream: Upstream, target: Target, dialect: Dialect, request: Json, ledger: Ledger
@@ -67,6 +78,7 @@ class Caller:
         self._request = request
         self._ledger = ledger
         self._latest_headers: Mapping[str, str] = {}
+        self._refused: frozenset[str] = frozenset()  # in this request's earlier calls
 
     @cached_property
     def _account(self) -> bytes:
@@ -81,41 +93,58 @@ class Caller:
             return 0
         return self._upstream.pressure.spare_calls(self._account)
 
-    def _scope(self, body: Json) -> tuple[object, ...]:
-        # Some refuse a field only beside another: logprobs with a reasoning effort (OpenAI) or in
-        # a stream with tools (llama.cpp), temperature with top_p.
-        effort = body.get("reasoning_effort") or as_object(body.get("reasoning")).get("effort")
-        streams_tools = bool(body.get("tools") and body.get("stream"))
-        return self._account, self._dialect.route, str(effort)[:16], streams_tools, "top_p" in body
+    def _scope(self, body: Json) -> bytes:
+        fields = sorted(key for key, value in body.items() if value)
+        settings = [body.get(key) for key in _SETTINGS]
+        output = as_object(body.get("response_format")).get("type"), as_count(body.get("n")) > 1
+        likeness = encode([self._dialect.route, fields, settings, output])
+        return hashlib.sha256(self._account + likeness).digest()
 
     async def call(self, order: Order, flow: Flow | None = None) -> Received | Refusal:
         """`flow` gets a stream's events as they arrive. Without it they wait in `unsent`."""
+        if self.acted:
+            raise UpstreamError("The request runs a tool upstream.", "side_effects")
         capabilities = self._upstream.capabilities
-        left_out: frozenset[str] = frozenset()
-        if capabilities.ever_refused and order.edits.added:
-            left_out = capabilities.refused(self._scope(order.body))
-        blames: list[Blame] = []
+        wanted = order.edits.added
+        if self.alternatives != TOP_LOGPROBS:
+            wanted = with_alternatives(wanted, self.alternatives)
+        if capabilities.ever_refused and wanted:
+            self._refused |= capabilities.skip(self._scope(order.body))
+        left_out, blames = self._refused, list[Blame]()
         while True:
-            added = {key: value for key, value in order.edits.added.items() if key not in left_out}
-            call = self._ledger.open_call(extra=order.extra)
-            try:
-                with await self._send(order, added, again=order.extra or bool(blames)) as response:
-                    if response.status == 200:
-                        reply = await self._receive(response, order, added, call, flow)
-                    else:
-                        reply = await self._refusal(response, added)
-            except HttpError:
-                call.result = "error"
-                raise
+            added = {key: value for key, value in wanted.items() if key not in left_out}
+            reply = await self._try(order, added, flow, again=order.extra or bool(blames))
             if isinstance(reply, Received):
-                if blames:
-                    capabilities.learn(self._scope(order.body), blames)
+                if (blames or (capabilities.ever_refused and added)) and reply.body.complete:
+                    self._refused |= (refused := proven(blames))
+                    capabilities.learn(self._scope(order.body), refused, added)
                 return reply
-            call.result = "refused" if reply.blamed else "error"
             if not reply.blamed or (order.extra and len(self._ledger.calls) >= self.max_calls):
                 return reply
             blames.append(reply.blamed)
             left_out |= reply.blamed.fields
+
+    async def _try(
+        self, order: Order, added: Json, flow: Flow | None, *, again: bool
+    ) -> Received | Refusal:
+        call = self._ledger.open_call(extra=order.extra)
+        reply: Received | Refusal
+        try:
+            with await self._send(order, added, again=again) as response:
+                if response.status == 200:
+                    reply = await self._receive(response, order, added, call, flow)
+                else:
+                    reply = await self._refusal(response, order, added)
+        except HttpError as error:
+            call.result = "error"
+            # A server may hang up on a field that it cannot handle.
+            hung_up = error.code == "upstream_interrupted"
+            if not (hung_up and (blamed := blame(502, b"", added, extra=order.extra))):
+                raise
+            return Refusal(502, [], b"", None, blamed)
+        if isinstance(reply, Refusal):
+            call.result = "refused" if reply.blamed else "error"
+        return reply
 
     async def _send(self, order: Order, added: Json, *, again: bool) -> Response:
         target = self._target
@@ -123,15 +152,18 @@ class Caller:
             headers = [pair for pair in target.headers if pair[0] not in _ONE_CALL_HEADERS]
             target = Target(target.url, headers)
         with self._ledger.working:
-            content = order.raw if order.raw and not added else encode({**order.body, **added})
+            body = {**order.body, **added}
+            if added.get("temperature") == 0:
+                body.pop("top_p", None)  # it does nothing there, and Mistral refuses the pair
+            content = order.raw if order.raw and not added else encode(body)
         return await self._upstream.send("POST", target, content)
 
-    async def _refusal(self, response: Response, added: Json) -> Refusal:
+    async def _refusal(self, response: Response, order: Order, added: Json) -> Refusal:
         wait = retry_after(response.headers)
         if response.status in OVERLOAD_STATUSES:
             self._upstream.pressure.pause(self._account, wait)
         content = await response.read_all()
-        blamed = blame(response.status, content, added)
+        blamed = blame(response.status, content, added, extra=order.extra)
         return Refusal(response.status, response.caller_headers, content, wait, blamed)
 
     async def _receive(
@@ -139,20 +171,24 @@ class Caller:
     ) -> Received | Refusal:
         self._latest_headers = response.headers
         edits = order.edits if added == order.edits.added else replace(order.edits, added=added)
+        upstream, limit = self._upstream, self._upstream.max_reply_bytes
         body: Body
         if response.streams:
-            body = StreamedBody(self._dialect, edits, self._ledger.fault, self._upstream.redact)
+            body = StreamedBody(self._dialect, edits, self._ledger.fault, upstream.redact, limit)
         else:
-            body, flow = WholeBody(self._dialect, edits, self._upstream.redact), None
+            body, flow = WholeBody(self._dialect, edits, upstream.redact, limit), None
         greedy = added.get("temperature", order.body.get("temperature")) == 0
         received = Received(response.caller_headers, body, greedy)
+        opening = _Opening(self._dialect, min(limit, _HOLD_BYTES))
+        if response.streams and added:
+            await opening.wait(response, partial(flow, received.headers) if flow else None)
+            if refusal := _blamed(opening.failure, order, added):
+                return refusal
         if flow:
             await flow(received.headers, b"")
-        broken = None
+        broken = opening.broken
         try:
-            data = await response.read()
-            if response.streams and (blamed := blame_in_stream(data, added)):
-                return Refusal(400, received.headers, b"", None, blamed)
+            data = opening.content or (b"" if broken else await response.read_unbounded())
             while data:
                 with self._ledger.working:
                     leaving = body.feed(data)
@@ -160,21 +196,83 @@ class Caller:
                     await flow(received.headers, leaving)
                 elif leaving:
                     received.unsent.append(leaving)
-                data = await _next_bytes(response, body)
+                upstream.check_size(body.size)
+                data = b"" if broken else await _next_bytes(response, body)
         except UpstreamError as error:
             broken = error
         with self._ledger.working:
             body.close(broken)
         call.result = "ok" if body.complete else "interrupted"
         call.usage = body.usage
-        return received
+        self.acted |= body.acted
+        failure = body.failure if isinstance(body, WholeBody) and not self.acted else None
+        return _blamed(failure, order, added) or received
+
+
+def _blamed(failure: bytes | None, order: Order, added: Json) -> Refusal | None:
+    """For a reply that failed under a 200, if a field of ours may be why."""
+    blamed = None if failure is None else blame(200, failure, added, extra=order.extra)
+    return Refusal(502, [], failure or b"", None, blamed) if blamed else None
+
+
+class _Opening:
+    """A stream up to its first output. While that is held back, the call can be made again.
+
+    Some check a field only after the 200, and report it after the events that open every stream.
+    """
+
+    failure: bytes | None = None  # the error in place of output; empty if the stream just ended
+    broken: UpstreamError | None = None
+
+    def __init__(self, dialect: Dialect, limit: int) -> None:
+        self._dialect = dialect
+        self._limit = limit
+        self._framer = Framer()
+        self._events: list[Event] = []
+
+    @property
+    def content(self) -> bytes:
+        return b"".join([*(event.raw for event in self._events), self._framer.rest])
+
+    async def wait(
+        self, response: Response, flow: Callable[[bytes], Awaitable[None]] | None
+    ) -> None:
+        while True:
+            try:
+                async with asyncio.timeout(_HOLD_SECONDS if flow else None):
+                    return await self._read(response)
+            except UpstreamError as error:
+                self.broken = error
+                self.failure = b"" if error.code == "upstream_interrupted" else None
+                return None
+            except TimeoutError:
+                if not flow or any(event.data for event in self._events):
+                    return None
+                # Headers and comments keep the caller from timing out, and suit a second try too.
+                comments, self._events = self._events, []
+                await flow(b"".join(event.raw for event in comments))
+
+    async def _read(self, response: Response) -> None:
+        size = 0
+        while size < self._limit:
+            if not (data := await response.read_unbounded()):
+                self.failure = None if self._framer.pending else b""
+                return
+            size += len(data)
+            self._events += (events := self._framer.feed(data))
+            for payload in filter(None, (event.data for event in events)):
+                chunk = decode_reply(payload) or {}
+                if self._dialect.reports_failure(chunk):
+                    self.failure = payload
+                if self.failure or not self._dialect.says_nothing(chunk):
+                    return
 
 
 async def _next_bytes(response: Response, body: Body) -> bytes:
     if not body.ended:
-        return await response.read()
+        return await response.read_unbounded()
     try:
         async with asyncio.timeout(_LINGER_SECONDS):
-            return await response.read()
+            return await response.read_unbounded()
     except TimeoutError:
         return b""

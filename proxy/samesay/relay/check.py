@@ -1,9 +1,12 @@
 """A live check, step by step: the gate, the policy's calls, and what is done about a flip."""
 
 import asyncio
+import math
+import time
 from contextlib import suppress
 from dataclasses import replace
 
+from samesay.answers import Reading
 from samesay.checks.action import acted_on, calls_to_escalate, should_escalate
 from samesay.checks.budget import CallBudget
 from samesay.checks.driver import run_check
@@ -29,6 +32,8 @@ _LARGE_BYTES = 1 << 12
 class Check:
     """If `audited`, an audit follows, and counts the replies of this check among its own."""
 
+    caller_leaves_at = math.inf  # on the monotonic clock
+
     def __init__(
         self,
         prompted: Prompted,
@@ -45,6 +50,7 @@ class Check:
         self._profile = profile = prompted.profile
         self._ledger = ledger
         self._locate = locate
+        self._caller = caller
         caller.max_calls = profile.max_calls
         self._quota = Quota(profile.max_calls, ledger, None if profile.exhaustive else budget)
         with ledger.working:
@@ -55,6 +61,22 @@ class Check:
     def received(self, ask: Ask) -> Received:
         return self._asker.received[ask]
 
+    @property
+    def first_reading(self) -> Reading:
+        return self._asker.primary.reading
+
+    @property
+    def _side_effects(self) -> bool:
+        return self._prompted.traits.side_effects or self._caller.acted
+
+    @property
+    def _seconds(self) -> float:
+        return min(self._profile.deadline, self.caller_leaves_at - time.monotonic())
+
+    async def _ask(self, ask: Ask) -> Outcome:
+        outcome = await self._asker.ask(ask)
+        return Outcome(ask, failure="side_effects") if self._caller.acted else outcome
+
     async def run(self) -> Conclusion:
         profile, prompted, asker = self._profile, self._prompted, self._asker
         with self._ledger.working:
@@ -62,7 +84,7 @@ class Check:
             replaceable = may_replace(prompted) and not (asker.judge and asker.judge.first_refuses)
             evidence = Evidence(
                 asker.primary,
-                side_effects=prompted.traits.side_effects,
+                side_effects=self._side_effects,
                 replaceable=replaceable,
                 gate=None if asker.judge else prompted.gate,
             )
@@ -71,8 +93,12 @@ class Check:
             asker.elects = replaceable and profile.elects
             self._quota.reserved = calls_to_escalate(profile, replaceable=replaceable)
             evidence = await self._ready(evidence)
-        conclusion = await run_check(profile, evidence, asker.ask, asker.grant)
+        conclusion = await run_check(profile, evidence, self._ask, asker.grant, self._seconds)
         self._quota.reserved = 0
+        if self._side_effects:  # a variant may have been the first to show them
+            conclusion = replace(
+                conclusion, evidence=replace(conclusion.evidence, side_effects=True)
+            )
         if conclusion.returned is not evidence.primary and self._primary_is_stored:
             conclusion = await self._store_winner(conclusion)
         if profile.on_inconsistent != "keep":
@@ -88,7 +114,7 @@ class Check:
         self._quota.budget, asker.elects = None, False
         answered = tuple(outcome for outcome in evidence.outcomes if not outcome.failure)
         evidence = await self._ready(replace(evidence, audited=audited, outcomes=answered))
-        conclusion = await run_check(profile, evidence, asker.ask, asker.grant)
+        conclusion = await run_check(profile, evidence, self._ask, asker.grant, profile.deadline)
         for outcome in (evidence.primary, *conclusion.evidence.outcomes) if audited else ():
             self._ledger.listed_answers.update(
                 filter(asker.reader.lists, outcome.reading.alternatives)
@@ -119,7 +145,7 @@ class Check:
         winner = conclusion.returned
         if self._asker.grant([replace(winner.ask, repeat=True)]):
             with suppress(TimeoutError):
-                async with asyncio.timeout(self._profile.deadline):
+                async with asyncio.timeout(self._seconds):
                     if (await self._asker.ask(winner.ask, stored=True)).answer == winner.answer:
                         return conclusion
         return replace(conclusion, returned=conclusion.evidence.primary, reason="side_effects")
@@ -128,13 +154,15 @@ class Check:
         """Waits for its whole reply, so that the caller can have the primary's if it breaks off."""
         if not (name := self._profile.escalate_to):
             return None
+        if self._side_effects:
+            return "side_effects"
         model = self._second_model(name, self._prompted.dialect)
         if model.elsewhere and self._primary_is_stored:
             return "side_effects"  # the caller's next turn would name an id unknown to its upstream
         if not self._quota.grant_sequel(model.spare_calls):
             return "budget"
         try:
-            async with asyncio.timeout(self._profile.deadline):
+            async with asyncio.timeout(self._seconds):
                 received = await model.ask(escalation_order(self._prompted))
         except TimeoutError:
             return "deadline"

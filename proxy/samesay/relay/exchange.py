@@ -4,6 +4,8 @@ Whatever goes wrong in our own analysis, the caller gets the upstream's reply.
 """
 
 import asyncio
+import math
+import time
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -19,15 +21,19 @@ from samesay.relay.ledger import Ledger, Traffic
 from samesay.relay.orders import primary_order
 from samesay.relay.prompted import Prompted
 from samesay.relay.replacing import must_buffer, rejection
+from samesay.relay.scoring import Habit, Habits
 from samesay.relay.second_model import Locate
 from samesay.upstream.client import Target, Upstream
 from samesay.upstream.headers import Headers
 from samesay.wire.codec import Json, as_text
-from samesay.wire.dialect import Dialect, Edits
+from samesay.wire.dialect import TOP_LOGPROBS, Dialect, Edits
 from samesay.wire.sse import Event
 
 # A request over this is scanned in a thread, so that it does not hold up the small ones.
 _LARGE_BYTES = 1 << 15
+# Of the time that the caller's SDK will wait, so that the reply is there before it gives up.
+_PATIENCE_USED = 0.9
+_CHARACTERS_A_TOKEN = 4
 
 # What is left when our own analysis fails. It must not need the policy, which may be at fault.
 _UNREAD = Outcome(Ask(None))
@@ -67,6 +73,7 @@ class Inbound:
 class Exchange:
     follow_up: FollowUp | None = None  # what is left to do once the reply has gone
     _buffers = False
+    _habit: Habit | None = None
 
     def __init__(
         self,
@@ -76,7 +83,10 @@ class Exchange:
         locate: Locate,
         ledger: Ledger,
         sink: Sink,
+        habits: Habits,
     ) -> None:
+        self._habits = habits
+        self._caller_leaves_at = time.monotonic() + _patience(target) * _PATIENCE_USED
         self._inbound = inbound
         self._ledger = ledger
         self._sink = sink
@@ -87,7 +97,7 @@ class Exchange:
     async def run(self) -> None:
         large = self._ledger.request_bytes > _LARGE_BYTES
         prompted, order = await asyncio.to_thread(self._prepare) if large else self._prepare()
-        received = await self._caller.call(order, None if self._buffers else self._flow)
+        received = await self._ask_primary(prompted, order)
         verdict = None
         if self._gives_verdict and isinstance(received, Received):
             received, verdict = await self._check(prompted, received)
@@ -101,6 +111,25 @@ class Exchange:
         else:
             headers = received.headers + (verdict_headers(verdict) if verdict else [])
             await self._sink.respond(200, headers, content)
+
+    async def _ask_primary(self, prompted: Prompted | None, order: Order) -> Received | Refusal:
+        flow, inbound = None if self._buffers else self._flow, self._inbound
+        if prompted and order.edits.adds_logprobs:
+            try:
+                self._habit = self._habits.of(prompted, inbound.model, inbound.template)
+            except Exception:
+                self._ledger.fault()
+        if not (prompted and self._habit):
+            return await self._caller.call(order, flow)
+        with self._habit.asking(prompted) as self._caller.alternatives:
+            return await self._caller.call(order, flow)
+
+    def _learn_habit(self, prompted: Prompted, primary: Received, check: Check) -> None:
+        if self._habit and primary.body.complete:
+            tokens = primary.body.usage.completion_tokens
+            tokens = tokens or len(primary.body.reply().text) // _CHARACTERS_A_TOKEN
+            scored = self._habit.learn(prompted, check.first_reading, tokens)
+            self._caller.alternatives = TOP_LOGPROBS if scored else None
 
     async def _refuse(self, refusal: Refusal) -> None:
         if self._sink.started:  # by an earlier try, so the error can only be an event
@@ -141,6 +170,8 @@ class Exchange:
                 audited = allowance.audits is not None and allowance.audits.picks()
                 parts = prompted, self._caller, primary, ledger, self._locate
                 check = Check(*parts, allowance.checks, audited=audited)
+                check.caller_leaves_at = self._caller_leaves_at
+                self._learn_habit(prompted, primary, check)
                 ledger.conclusion = await check.run()
                 returned = check.received(ledger.conclusion.returned.ask)
                 with ledger.working:
@@ -174,3 +205,11 @@ class Exchange:
         except Exception:
             self._ledger.fault()
             return received.body.plain_ending()
+
+
+def _patience(target: Target) -> float:
+    """The seconds after which OpenAI's SDKs hang up and ask again, which they send along."""
+    for name, value in target.headers:
+        if name in ("x-stainless-read-timeout", "x-stainless-timeout"):
+            return float(value) if value.replace(".", "", 1).isdecimal() else math.inf
+    return math.inf

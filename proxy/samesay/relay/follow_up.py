@@ -82,7 +82,7 @@ def follow_up(
                 priced_calls=priced,
             )
         ledger.audit = ledger.audit or "budget"
-    if profile.mode != "watch" or not prompted.can_vary or prompted.traits.side_effects:
+    if profile.mode != "watch" or not prompted.can_vary or told.evidence.side_effects:
         return None
     if not is_doubtful(profile, told.evidence.primary, prompted.gate):
         return None

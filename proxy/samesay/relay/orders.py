@@ -6,15 +6,18 @@ from samesay.relay.caller import Order
 from samesay.relay.prompted import Prompted
 from samesay.wire.dialect import Dialect, Edits
 
-# One choice is enough for a vote, and vLLM refuses a `request_id` that is in use.
-_NOT_IN_EXTRA_CALLS = frozenset({"n", "best_of", "request_id"})
+# One choice is enough for a vote, and vLLM and SGLang refuse an id that is in use.
+_REQUEST_IDS = frozenset({"request_id", "rid"})
+_NOT_IN_EXTRA_CALLS = _REQUEST_IDS | {"n", "best_of"}
 _STREAMING = frozenset({"stream", "stream_options"})
 
 
 def primary_order(prompted: Prompted, raw: bytes | None = None) -> Order:
     request = prompted.request
     rendering = prompted.primary()
-    added = {} if prompted.profile.mode == "relay" else prompted.dialect.scoring(request)
+    # A call with effects cannot be made again, so it carries nothing that it could fail for.
+    bare = prompted.profile.mode == "relay" or prompted.traits.side_effects
+    added = {} if bare else prompted.dialect.scoring(request)
     edits = Edits(request, added, rendering.spellings, rewritten=rendering.body is not request)
     return Order(rendering.body, edits, raw=None if edits.rewritten else raw)
 
@@ -22,7 +25,7 @@ def primary_order(prompted: Prompted, raw: bytes | None = None) -> Order:
 def escalation_order(prompted: Prompted) -> Order:
     """The primary's prompt with the caller's own parameters, for another model."""
     order = primary_order(prompted)
-    body = {key: value for key, value in order.body.items() if key != "request_id"}
+    body = {key: value for key, value in order.body.items() if key not in _REQUEST_IDS}
     return Order(body, order.edits, extra=True)
 
 

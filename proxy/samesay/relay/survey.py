@@ -100,9 +100,10 @@ async def survey(
             return await judge.outcome(ask, replies[ask], greedy=received.greedy)
         return Outcome(ask, reader.read(replies[ask]), received.greedy)
 
-    variants = prompted.variants(every=True)
+    acted = prompted.traits.side_effects or first.body.acted
+    variants = [] if acted else prompted.variants(every=True)
     reading = judge.first_reading if judge else reader.read(replies[primary])
-    evidence = Evidence(Outcome(primary, reading, first.greedy), variants)
+    evidence = Evidence(Outcome(primary, reading, first.greedy), variants, side_effects=acted)
     asks = [Ask(number) for number in variants]
     while asks:
         evidence = evidence.plus(await asyncio.gather(*map(outcome, asks)))

@@ -28,7 +28,7 @@ def transcript_of(
     prompted: Prompted, size: int, evidence: Evidence, replies: Mapping[Ask, Reply]
 ) -> Json:
     # A hosted tool's definition carries that tool's keys, and replaying it would run it again.
-    kept = size <= MAX_REQUEST_BYTES and not prompted.traits.side_effects
+    kept = size <= MAX_REQUEST_BYTES and not evidence.side_effects
     request = {key: value for key, value in prompted.request.items() if key in _KEPT}
     stronger = [_said(reply) for ask, reply in replies.items() if ask.escalated]
     return {

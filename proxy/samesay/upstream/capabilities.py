@@ -1,18 +1,20 @@
 """Learns from an upstream's errors which of our added fields it refuses."""
 
 import re
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from cachetools import TTLCache
 
-from samesay.wire.codec import Json, as_object, as_text, decode_reply, is_error
-from samesay.wire.sse import Framer
+from samesay.wire.codec import Json, as_count, as_object, as_text, decode_reply
 
 REMEMBER_SECONDS = 600
 
-# llama.cpp answers 500 to some combinations of fields.
-_REFUSAL_STATUSES = frozenset({400, 403, 422, 500})
+# llama.cpp answers 500 to some combinations of fields, and OpenRouter 404 where no provider takes
+# one. Any other status is about the key, the load or the time, which our fields do not change.
+_REFUSALS = frozenset({400, 403, 404, 422})
+_FAILURES = frozenset({500, 501, 502})
 
 # The words by which an error names each field. The first match wins, so the narrower come first.
 _NAMED_BY = {
@@ -24,9 +26,11 @@ _NAMED_BY = {
     "max_completion_tokens": re.compile(r"max_completion_tokens"),
     "store": re.compile(r"(?:['\"`]|: )store\b"),
 }
-_LEAST_NEEDED_FIRST = ("store", "stream_options", "logprobs", "include", "temperature")
+_LEAST_NEEDED_FIRST = ("stream_options", "logprobs", "include", "store", "temperature")
 # No field of ours lengthens a prompt or shortens a reply, and such a call may be billed.
 _TOO_LONG = re.compile(r"max_\w*tokens|could not finish|context (?:length|size|window)")
+_CALLERS_PARAM = re.compile(r"(?:model|messages|input|prompt)\b")
+_CALLERS_CODE = re.compile(r"not_?found|quota|rate_limit|overloaded|api_key|content_(?:fil|pol)")
 
 
 class Blame(NamedTuple):
@@ -38,6 +42,7 @@ class Blame(NamedTuple):
 
 def _error(body: bytes) -> Json:
     envelope = decode_reply(body) or {}
+    envelope = as_object(envelope.get("response")) or envelope  # the event `response.failed`
     return as_object(envelope.get("error")) or envelope  # SGLang's is flat
 
 
@@ -51,50 +56,75 @@ def out_of_quota(body: bytes) -> bool:
     return "insufficient_quota" in (error.get("type"), error.get("code"))
 
 
-def blame(status: int, body: bytes, added: Collection[str]) -> Blame | None:
-    """Which of the fields that we added an error may be about."""
-    if status not in _REFUSAL_STATUSES:
-        return None
+def blame(status: int, body: bytes, added: Collection[str], *, extra: bool) -> Blame | None:
+    """Which of the fields that we added a failure may be about. Its status may be 200.
+
+    An error that names no cause may still be ours. The primary then drops all of them, since its
+    caller is waiting. An extra call needs them, and gives up one at a time.
+    """
     error = _error(body)
+    if status == 200:
+        status = code if 400 <= (code := as_count(error.get("code"))) < 600 else 500
+    if not added or status not in _REFUSALS | _FAILURES:
+        return None
     param = as_text(error.get("param")).removeprefix("body.").partition(".")[0]
     message = error_message(body).lower()
     named = (f for f, words in _NAMED_BY.items() if f in added and words.search(message))
     if field := param if param in added else next(named, None):
         return Blame(_with_dependents(field), named=True)
-    # An error that names no cause may still be ours, and must not fail a request that would work.
-    if param or isinstance(error.get("code"), str) or status not in (400, 422):
+    kind = f"{error.get('type')} {error.get('code')}".lower()
+    if _TOO_LONG.search(message) or _CALLERS_PARAM.match(param) or _CALLERS_CODE.search(kind):
         return None
-    if _TOO_LONG.search(message):
+    if not extra:
+        return Blame(frozenset(added), named=False)
+    if status in _FAILURES or status == 403:
         return None
     field = next((field for field in _LEAST_NEEDED_FIRST if field in added), None)
     return Blame(_with_dependents(field), named=False) if field else None
-
-
-def blame_in_stream(opening: bytes, added: Collection[str]) -> Blame | None:
-    """vLLM's engine checks some fields only after the 200, and opens the stream with its error."""
-    if not added or b'"error"' not in opening:
-        return None
-    first = next((event.data for event in Framer().feed(opening) if event.data), b"")
-    blamed = blame(400, first, added) if is_error(decode_reply(first) or {}) else None
-    return blamed if blamed and blamed.named else None
 
 
 def _with_dependents(field: str) -> frozenset[str]:
     return frozenset({field, "top_logprobs"} if field in ("logprobs", "include") else {field})
 
 
+def proven(blames: Sequence[Blame]) -> frozenset[str]:
+    """Once a try has worked. Of the guesses before it, only the last made the difference."""
+    return frozenset().union(*(one.fields for one in blames if one.named or one is blames[-1]))
+
+
+@dataclass(slots=True)
+class _Refused:
+    times: int = 0  # in a row
+    skips: int = 0  # calls that go without the field before it is tried again
+
+
 class Capabilities:
-    """Refused fields by scope: the model, the credential, and what else a refusal depends on."""
+    """Refused fields by scope: the model, the credential, and what else a refusal depends on.
+
+    One refusal may be a passing fault, and teaches nothing. Two in a row may be two, so the field
+    is soon tried again, and then ever more rarely.
+    """
 
     def __init__(self) -> None:
-        self._refused: TTLCache[Hashable, frozenset[str]] = TTLCache(4096, REMEMBER_SECONDS)
+        self._refused: TTLCache[Hashable, dict[str, _Refused]] = TTLCache(4096, REMEMBER_SECONDS)
         self.ever_refused = False  # most upstreams never do, and a scope takes time to work out
 
-    def refused(self, scope: Hashable) -> frozenset[str]:
-        return self._refused.get(scope, frozenset())
+    def skip(self, scope: Hashable) -> set[str]:
+        """The fields that one call should go without."""
+        fields = {name: one for name, one in self._refused.get(scope, {}).items() if one.skips}
+        for one in fields.values():
+            one.skips -= 1
+        return set(fields)
 
-    def learn(self, scope: Hashable, blames: Sequence[Blame]) -> None:
-        """Call it once a try has worked. Of the guesses before that, only the last is proven."""
-        proven = [one.fields for one in blames if one.named or one is blames[-1]]
-        self._refused[scope] = self.refused(scope).union(*proven)
-        self.ever_refused = True
+    def learn(self, scope: Hashable, refused: Collection[str], taken: Iterable[str]) -> None:
+        """Call it once a try has worked."""
+        fields = self._refused.get(scope, {})
+        for name in taken:
+            fields.pop(name, None)
+        for name in refused:
+            one = fields.setdefault(name, _Refused())
+            one.times += 1
+            one.skips = 4 ** min(one.times, 10) if one.times > 1 else 0
+        if refused:
+            self._refused[scope] = fields
+            self.ever_refused = True

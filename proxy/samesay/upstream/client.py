@@ -1,7 +1,6 @@
 """One upstream, over aiohttp. Its exceptions are translated here, and go no further."""
 
 import os
-import urllib.request
 from collections.abc import AsyncIterable, Mapping, Sequence
 from dataclasses import dataclass
 from io import BytesIO
@@ -15,6 +14,7 @@ from samesay.errors import RequestError, UpstreamError
 from samesay.upstream.capabilities import Capabilities
 from samesay.upstream.headers import Headers, for_caller
 from samesay.upstream.pressure import Pressure
+from samesay.upstream.proxies import proxy_for
 
 MEBIBYTE = 1 << 20
 
@@ -45,7 +45,6 @@ class Response:
     def __init__(self, upstream: "Upstream", response: aiohttp.ClientResponse) -> None:
         self._upstream = upstream
         self._response = response
-        self._received = 0
         self.status = response.status
         self.headers: Mapping[str, str] = response.headers
 
@@ -79,18 +78,11 @@ class Response:
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, TimeoutError) as error:
             raise self._upstream.translate(error) from error
 
-    async def read(self) -> bytes:
-        data = await self.read_unbounded()
-        self._received += len(data)
-        if self._received > (limit := self._upstream.max_reply_bytes):
-            message = f"The upstream's reply is over the limit of {limit} bytes."
-            raise UpstreamError(message, "reply_too_large")
-        return data
-
     async def read_all(self) -> bytes:
-        parts = []
-        while data := await self.read():
+        parts, size = [], 0
+        while data := await self.read_unbounded():
             parts.append(data)
+            self._upstream.check_size(size := size + len(data))
         body = b"".join(parts)
         return self._upstream.redact(body) if self.status != 200 else body
 
@@ -116,17 +108,14 @@ class Upstream:
         self._timeout = timeout
 
     async def __aenter__(self) -> Self:
-        url = URL(self.url)
         # Looked up once: aiohttp's own `trust_env` does it in a thread on every call.
-        bypass = url.host in ("127.0.0.1", "localhost") or urllib.request.proxy_bypass(
-            url.authority
-        )
+        proxy = proxy_for(URL(self.url))
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEPALIVE_SECONDS),
             timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS, sock_read=self._timeout),
             cookie_jar=aiohttp.DummyCookieJar(),
             skip_auto_headers=("content-type",),
-            proxy=None if bypass else urllib.request.getproxies().get(url.scheme),
+            proxy=proxy,
         )
         return self
 
@@ -165,6 +154,11 @@ class Upstream:
                 raise RequestError(message, "invalid_request") from error
             raise
         return Response(self, response)
+
+    def check_size(self, reply_bytes: int) -> None:
+        if reply_bytes > self.max_reply_bytes:
+            message = f"The upstream's reply is over the limit of {self.max_reply_bytes} bytes."
+            raise UpstreamError(message, "reply_too_large")
 
     def translate(self, error: Exception) -> UpstreamError:
         """In words of our own: aiohttp's can quote the request's headers and query."""

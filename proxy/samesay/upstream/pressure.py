@@ -7,8 +7,8 @@ from email.utils import parsedate_to_datetime
 
 from cachetools import TLRUCache
 
-# vLLM answers 503 when its queue is full.
-OVERLOAD_STATUSES = frozenset({429, 503})
+# vLLM answers 503 when its queue is full, and Anthropic 529.
+OVERLOAD_STATUSES = frozenset({429, 503, 529})
 
 DEFAULT_PAUSE_SECONDS = 1.0
 MAX_PAUSE_SECONDS = 60.0

@@ -1,19 +1,28 @@
 """The body of a successful reply on its way to the caller, streamed or whole.
 
 Both kinds are fed bytes and hand back what may leave at once. The rest leaves in `ending`, when
-the verdict is known.
+the verdict is known. Bytes that hold nothing of ours leave as they came.
 """
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from typing import Protocol
 
 from samesay.answers import Reply
 from samesay.errors import UpstreamError
-from samesay.wire.codec import Json, decode_reply, encode, is_error
+from samesay.wire.codec import Json, decode_opening, decode_reply, encode, is_error, spliced
+from samesay.wire.cutter import LogprobsCutter
 from samesay.wire.dialect import Dialect, Edits, Usage
 from samesay.wire.sse import DONE, Event, Framer
+from samesay.wire.tokens import LONG_REPLY, MAX_TOKENS
+
+# A reply or an event with our logprobs is parsed with them up to this size, and without beyond it.
+_MOST_PARSED = 2 << 20
+_MOST_PARSED_EVENT = 1 << 17
+_EACH_TOKEN = b'"top_logprobs"'
 
 
 class Body(Protocol):
@@ -30,7 +39,15 @@ class Body(Protocol):
     def complete(self) -> bool: ...
 
     @property
+    def size(self) -> int:
+        """Its bytes so far, without the logprobs that we asked for."""
+
+    @property
     def stored(self) -> bool: ...
+
+    @property
+    def acted(self) -> bool:
+        """It shows a hosted call."""
 
     @property
     def usage(self) -> Usage: ...
@@ -44,26 +61,55 @@ class Body(Protocol):
 
 
 class WholeBody:
+    """Beyond `limit` bytes, or a long reply's, our logprobs are cut out as they arrive."""
+
     ended = False
 
-    def __init__(self, dialect: Dialect, edits: Edits, redact: Callable[[bytes], bytes]) -> None:
+    def __init__(
+        self,
+        dialect: Dialect,
+        edits: Edits,
+        redact: Callable[[bytes], bytes],
+        limit: int = _MOST_PARSED,
+    ) -> None:
         self._redact = redact
         self._dialect = dialect
         self._edits = edits
+        self._limit = min(limit, _MOST_PARSED)
         self._parts: list[bytes] = []
         self._body: Json = {}
+        self._tokens = 0
+        self._cutter: LogprobsCutter | None = None
+        self._opening = b""  # up to its first tokens, if the rest were cut
+        self._hidden = False  # `_body` differs from `_parts`
+        self.size = 0
 
     def feed(self, data: bytes) -> bytes:
-        self._parts.append(data)
+        if self._edits.adds_logprobs and not self._cutter:
+            self._tokens += data.count(_EACH_TOKEN)
+            if self._tokens > LONG_REPLY or self.size + len(data) > self._limit:
+                data = b"".join([*self._parts, data])
+                marks = re.finditer(_EACH_TOKEN, data)
+                last = next(islice(marks, MAX_TOKENS, None), None)
+                self._opening = data[: last.start() if last else _MOST_PARSED]
+                self._parts, self.size, self._cutter = [], 0, LogprobsCutter()
+        self._parts.append(self._cutter.feed(data) if self._cutter else data)
+        self.size += len(self._parts[-1])
         return b""
 
     def close(self, error: UpstreamError | None) -> None:
         if error:
             raise error
-        self._body = decode_reply(b"".join(self._parts)) or {}
+        self._parts = [b"".join([*self._parts, self._cutter.flush() if self._cutter else b""])]
+        self._body = decode_reply(self._parts[0]) or {}
         if not self.complete:  # an error under a 200
-            self._parts = [self._redact(b"".join(self._parts))]
+            self._parts = [self._redact(self._parts[0])]
             self._body = decode_reply(self._parts[0]) or {}
+
+    @property
+    def failure(self) -> bytes | None:
+        """An error that came under a 200."""
+        return self._parts[0] if self._dialect.reports_failure(self._body) else None
 
     @property
     def complete(self) -> bool:
@@ -71,26 +117,37 @@ class WholeBody:
 
     @property
     def stored(self) -> bool:
-        return self._body.get("store") is True
+        return self._dialect.stored(self._body, self._edits.asked)
+
+    @property
+    def acted(self) -> bool:
+        return self._dialect.acted(self._body)
 
     @property
     def usage(self) -> Usage:
         return Usage.of(self._body)
 
     def reply(self) -> Reply:
-        return self._dialect.read(self._body, self._edits.asked)
+        reply = self._dialect.read(self._body, self._edits.asked)
+        if self._opening:
+            opening = self._dialect.read(decode_opening(self._opening), self._edits.asked)
+            reply.tokens = opening.tokens[:-1]  # the last one is cut short
+        return reply
 
     def ending(self, verdict: Json | None) -> bytes:
-        if not self._body or not (verdict or self._edits.rewritten):
-            return b"".join(self._parts)
-        self._dialect.hide(self._body, self._edits)
-        return encode({**self._body, "samesay": verdict} if verdict else self._body)
+        content, edited = self._parts[0], self._edits.added or self._edits.rewritten
+        if not self._body:
+            return content
+        self._hidden |= bool(edited) and self._dialect.hide(self._body, self._edits)
+        if self._hidden:
+            content = encode(self._body)
+        return spliced(content, {"samesay": verdict}) if verdict else content
 
     def plain_ending(self) -> bytes:
-        content = b"".join(self._parts)
+        content = self._parts[0]
         with suppress(Exception):
-            if self._edits.added and (body := decode_reply(content)):
-                self._dialect.hide(body, replace(self._edits, spellings={}))
+            body = decode_reply(content) if self._edits.added else None
+            if body and self._dialect.hide(body, replace(self._edits, spellings={})):
                 return encode(body)
         return content
 
@@ -108,8 +165,13 @@ class StreamedBody:
         edits: Edits,
         on_fault: Callable[[], None],
         redact: Callable[[bytes], bytes],
+        limit: int = _MOST_PARSED_EVENT,
     ) -> None:
         self._redact = redact
+        self._cuts_beyond = min(limit // 2, _MOST_PARSED_EVENT) if edits.adds_logprobs else None
+        self._cutter: LogprobsCutter | None = None
+        self._passed = 0  # bytes
+        self._foreign = False  # it holds data, but perhaps not in this route's shape
         self._chunks = dialect.chunks(edits)
         self._on_fault = on_fault
         self._framer = Framer()
@@ -119,17 +181,34 @@ class StreamedBody:
 
     def feed(self, data: bytes) -> bytes:
         leaving: list[Event] = []
-        for event in self._framer.feed(data):
+        for event in self._frame(data):
+            was_finished = self._chunks.finished
             events = self._translate(event)
-            if not (self._chunks.finished or self._done):
+            for one in events:
+                self._passed += len(one.raw)
+            if self._chunks.finished or self._done:
+                if self._chunks.finished and not was_finished:
+                    leaving += self._held
+                    self._held = []
+                if not self._held:
+                    leaving += events[:-1]
+                    events = events[-1:] or [_NOTHING]
+                self._held += events
+            elif self._chunks.closing and events:  # the last, if no finish reason is to come
+                leaving += self._held + events[:-1]
+                self._held = events[-1:]
+            elif events:
                 leaving += self._held + events
                 self._held = []
-            elif self._held:
-                self._held += events
-            else:
-                leaving += events[:-1]
-                self._held = events[-1:] or [_NOTHING]
         return b"".join([event.raw for event in leaving])
+
+    def _frame(self, data: bytes) -> list[Event]:
+        events = self._framer.feed(self._cutter.feed(data) if self._cutter else data)
+        # The events that end a response each repeat all of its logprobs.
+        if self._cuts_beyond and not self._cutter and self._framer.pending > self._cuts_beyond:
+            begun, self._framer, self._cutter = self._framer.rest, Framer(), LogprobsCutter()
+            events += self._frame(begun)
+        return events
 
     def _translate(self, event: Event) -> list[Event]:
         data = event.data
@@ -139,6 +218,7 @@ class StreamedBody:
         chunk = decode_reply(data) if data else None
         if chunk is None:
             return [event]
+        self._foreign = True
         try:
             events = self._chunks.feed(event, chunk)
         except Exception:
@@ -168,13 +248,23 @@ class StreamedBody:
             self._chunks.stop_analysing()
 
     def close(self, error: UpstreamError | None) -> None:
+        rest = self._framer.rest + (self._cutter.flush() if self._cutter else b"")
+        self._framer = Framer()
         # A last event may lack only its empty line. Half an event would garble what follows it.
-        last = Event(self._framer.rest + b"\n\n")
-        if last.data == DONE or decode_reply(last.data):
+        last = Event(rest + b"\n\n")
+        if whole := last.data == DONE or bool(decode_reply(last.data)):
             self._held += self._translate(last)
-        if self._done or self._chunks.failed or self._chunks.all_finished:
-            return
-        if self._lost and not error:
+        unknown = self._lost or (self._foreign and not self._chunks.recognised)
+        if (
+            self._done
+            or self._chunks.failed
+            or self._chunks.all_finished
+            or (unknown and not error)
+        ):
+            if not whole:
+                self._held.append(Event(self._redact(rest)))
+            elif self._held[-1:] == [last]:
+                self._held[-1] = Event(rest)
             return
         error = error or UpstreamError(
             "The upstream closed the stream before the reply was finished.", "stream_interrupted"
@@ -188,7 +278,15 @@ class StreamedBody:
 
     @property
     def complete(self) -> bool:
-        return self._chunks.finished and not self._chunks.failed
+        return self._chunks.said_all(done=self._done) and not self._chunks.failed
+
+    @property
+    def size(self) -> int:
+        return self._passed + self._framer.pending
+
+    @property
+    def acted(self) -> bool:
+        return self._chunks.acted
 
     @property
     def stored(self) -> bool:
@@ -202,13 +300,11 @@ class StreamedBody:
         return self._chunks.reply() if self._chunks.analysing else Reply()
 
     def ending(self, verdict: Json | None) -> bytes:
-        unfinished = self._done and not (self._chunks.finished or self._chunks.failed)
-        if verdict and unfinished:
-            self._held[:0] = self._chunks.blank()
-        carried = self._chunks.finished or unfinished
-        if verdict and carried and (chunk := decode_reply(self._held[0].data)):
-            self._chunks.attach(chunk, verdict)
-            self._held[0] = self._held[0].with_data(encode(chunk))
+        if self._chunks.finished or (self._done and not self._chunks.failed):
+            if verdict and not self._chunks.finished and not decode_reply(self._held[0].data):
+                self._held[:0] = self._chunks.blank()
+            if chunk := decode_reply(self._held[0].data):
+                self._held[0] = self._chunks.signed(self._held[0], chunk, verdict)
         return self.plain_ending()
 
     def plain_ending(self) -> bytes:

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from io import StringIO
 
 from samesay.answers import Reply, Token, ToolCall
@@ -14,10 +15,12 @@ from samesay.wire.codec import (
     as_object,
     as_objects,
     as_text,
+    decode_reply,
     encode,
     is_error,
 )
 from samesay.wire.dialect import ChunkReader, Dialect, Edits, Usage, spent_on_reasoning
+from samesay.wire.effects import chat_acted
 from samesay.wire.sse import Event
 from samesay.wire.tokens import TokenLog
 
@@ -51,14 +54,28 @@ class ChoicesDialect(Dialect):
         draft = _Draft(self, request)
         draft.add(choice)
         draft.reasoned |= spent_on_reasoning(body)
-        return draft.reply(_tokens(choice))
+        return draft.reply(_listed_tokens(choice))
 
-    def hide(self, body: Json, edits: Edits) -> None:
+    def hide(self, body: Json, edits: Edits) -> bool:
+        changed = False
         for choice in as_objects(body.get("choices")):
-            _hide_logprobs(choice, edits)
+            changed |= _hide_logprobs(choice, edits)
             message = self.message(choice)
-            if text := as_text(message.get(self.text_key)):
-                message[self.text_key] = edits.restored(text)
+            text = as_text(message.get(self.text_key))
+            if (restored := edits.restored(text)) != text:
+                message[self.text_key], changed = restored, True
+        return changed
+
+    def acted(self, body: Json) -> bool:
+        choices = as_objects(body.get("choices")) or [{}]
+        return any(chat_acted(body, self.message(choice)) for choice in choices)
+
+    def says_nothing(self, chunk: Json) -> bool:
+        return "choices" in chunk and not any(map(self._says, as_objects(chunk["choices"])))
+
+    def _says(self, choice: Json) -> bool:
+        said = (value for key, value in as_object(choice.get("delta")).items() if key != "role")
+        return bool(choice.get("finish_reason") or choice.get("text") or any(said))
 
     def chunks(self, edits: Edits) -> ChunkReader:
         return _ChoiceChunks(self, edits)
@@ -91,26 +108,49 @@ def _index(choice: Json) -> int:
 
 
 def _hide_logprobs(choice: Json, edits: Edits) -> bool:
-    if "logprobs" not in edits.added or choice.get("logprobs") is None:
+    logprobs = choice.get("logprobs")
+    if logprobs is None or "logprobs" not in edits.added:
         return False
+    if isinstance(logprobs, dict) and all(value is None for value in logprobs.values()):
+        return False  # some upstreams write this whether they are asked or not
     choice["logprobs"] = None
+    choice.pop("top_logprobs", None)  # Together's
     return True
 
 
-def _tokens(choice: Json) -> Sequence[Token]:
+def _alternatives(top: object) -> list[Json]:
+    return as_objects(top) or [{"token": t, "logprob": p} for t, p in as_object(top).items()]
+
+
+def _listed_tokens(choice: Json) -> Sequence[Token]:
     logprobs = as_object(choice.get("logprobs"))
-    if "tokens" not in logprobs:  # the chat shape, which llama.cpp uses for completions too
+    if not logprobs.get("tokens"):  # the chat shape, which llama.cpp uses for completions too
         return as_objects(logprobs.get("content"))
     texts, values = as_list(logprobs["tokens"]), as_list(logprobs.get("token_logprobs"))
     tops = as_list(logprobs.get("top_logprobs")) or [None] * len(texts)
     return [
-        {
-            "token": text,
-            "logprob": value,
-            "top_logprobs": [{"token": t, "logprob": p} for t, p in as_object(top).items()],
-        }
+        {"token": text, "logprob": value, "top_logprobs": _alternatives(top)}
         for text, value, top in zip(texts, values, tops, strict=False)
     ]
+
+
+@dataclass(slots=True)
+class _CallDraft:
+    id: object = None
+    name: str = ""
+    arguments: StringIO = field(default_factory=StringIO)
+
+    def is_over(self, call_id: object, name: str, arguments: str) -> bool:
+        """Whether a delta with this call's index opens another: some number every call 0."""
+        if not (name and self.name):
+            return False
+        if call_id and self.id and call_id != self.id:
+            return True
+        repeats = call_id and name == self.name and not arguments
+        return (
+            not repeats
+            and decode_reply(self.arguments.getvalue().encode(errors="replace")) is not None
+        )
 
 
 class _Draft:
@@ -121,9 +161,8 @@ class _Draft:
         # An echoed prompt, with the answers of its examples, is no reply.
         self._readable = not request.get("echo")
         self._text = StringIO()
-        self._calls: defaultdict[int, tuple[StringIO, StringIO]] = defaultdict(
-            lambda: (StringIO(), StringIO())
-        )
+        self._calls: list[_CallDraft] = []
+        self._by_index: dict[int, _CallDraft] = {}
         self._refused = self._truncated = self.reasoned = False
 
     def add(self, choice: Json) -> None:
@@ -141,17 +180,26 @@ class _Draft:
         if message.get("function_call"):
             calls = calls or [{"function": message["function_call"]}]
         for place, call in enumerate(calls):
-            function = as_object(call.get("function") or call.get("custom"))
-            name, arguments = self._calls[as_count(call.get("index", place))]
-            name.write(as_text(function.get("name")))
-            arguments.write(as_text(function.get("arguments") or function.get("input")))
+            self._add_call(as_count(call.get("index", place)) if "delta" in choice else place, call)
+
+    def _add_call(self, index: int, call: Json) -> None:
+        function = as_object(call.get("function") or call.get("custom"))
+        name = as_text(function.get("name"))
+        arguments = as_text(function.get("arguments") or function.get("input"))
+        draft = self._by_index.get(index)
+        if draft is None or draft.is_over(call.get("id"), name, arguments):
+            draft = self._by_index[index] = _CallDraft(call.get("id"))
+            self._calls.append(draft)
+        if name != draft.name:  # some send it in pieces, and some again with every delta
+            draft.name += name
+        draft.arguments.write(arguments)
 
     def reply(self, tokens: Sequence[Token]) -> Reply:
         if not self._readable:
             return Reply()
         return Reply(
             text=self._text.getvalue(),
-            tool_calls=[ToolCall(n.getvalue(), a.getvalue()) for n, a in self._calls.values()],
+            tool_calls=[ToolCall(call.name, call.arguments.getvalue()) for call in self._calls],
             tokens=tokens,
             refused=self._refused,
             truncated=self._truncated,
@@ -169,32 +217,59 @@ class _ChoiceChunks(ChunkReader):
         self._ended: set[int] = set()
         self._restorers = defaultdict[int, LabelRestorer](lambda: LabelRestorer(edits.spellings))
         self._last: Json = {}
+        self._dropped: Json = {}  # the usage chunk that we asked for
 
     def feed(self, event: Event, chunk: Json) -> list[Event]:
         if is_error(chunk):
             self.failed = True
             return [*self.leftover(), event]
         choices = as_objects(chunk.get("choices"))
-        changed = False
+        changed = self.closing = False
+        self.recognised |= "choices" in chunk
         if chunk.get("usage"):
             self.usage = Usage.of(chunk)
             self._draft.reasoned |= spent_on_reasoning(chunk)
+            self.acted |= chat_acted(chunk, {})
+            self.closing = bool(self._last) and self._dialect.says_nothing({"choices": choices})
         if "stream_options" in self._edits.added and "usage" in chunk:
-            if chunk.pop("usage") and not choices:
+            if self._is_our_usage(chunk, choices):
+                self._dropped, self.closing = chunk, False
                 return []
-            changed = True
+            # OpenAI writes nulls only when asked. vLLM, known by `stop_reason`, does either way.
+            if chunk["usage"] is None and not (choices and "stop_reason" in choices[0]):
+                del chunk["usage"]
+                changed = True
         for choice in choices:
             self._last = chunk
-            self._follow(choice)
+            self._follow(chunk, choice)
             changed |= _hide_logprobs(choice, self._edits) | self._restore(choice)
         return [event.with_data(encode(chunk)) if changed else event]
 
-    def _follow(self, choice: Json) -> None:
-        index = _index(choice)
+    def _is_our_usage(self, chunk: Json, choices: list[Json]) -> bool:
+        """Usage beside a delta or a finish reason, or with a cost, comes whether we ask or not."""
+        usage = as_object(chunk["usage"])
+        alone = not choices or (self.finished and self.closing)
+        return bool(usage) and alone and not any("cost" in key for key in (*usage, *chunk))
+
+    def _tokens_of(self, choice: Json) -> Sequence[Token]:
+        logprob = choice.get("logprobs")
+        if not isinstance(logprob, int | float):
+            return _listed_tokens(choice)
+        # Together gives a chunk's one token a bare number, which means nothing unless asked for.
+        text = as_text(self._dialect.message(choice).get(self._dialect.text_key))
+        if not (text and (self._edits.adds_logprobs or self._edits.asked.get("logprobs"))):
+            return ()
+        others = _alternatives(choice.get("top_logprobs"))
+        return [{"token": text, "logprob": logprob, "top_logprobs": others}]
+
+    def _follow(self, chunk: Json, choice: Json) -> None:
+        index, message = _index(choice), self._dialect.message(choice)
+        if choice.get("finish_reason") or not message.keys() <= _PLAIN_KEYS:
+            self.acted |= chat_acted(chunk, message)
         if index == 0 and self.analysing:
             self._draft.add(choice)
-            if not self._tokens.full:
-                self._tokens.extend(_tokens(choice))
+            if choice.get("logprobs") is not None and not self._tokens.full:
+                self._tokens.extend(self._tokens_of(choice))
         if choice.get("finish_reason"):
             self._ended.add(index)
             self._open.discard(index)
@@ -208,6 +283,9 @@ class _ChoiceChunks(ChunkReader):
         prompts = sum(not isinstance(item, int) for item in as_list(asked.get("prompt")))
         wanted = (as_count(asked.get("n")) or 1) * (prompts or 1)
         return self.finished and len(self._ended) >= wanted
+
+    def said_all(self, *, done: bool) -> bool:
+        return self.finished or (done and bool(self._last))
 
     def _restore(self, choice: Json) -> bool:
         if not self._edits.spellings:
@@ -238,7 +316,14 @@ class _ChoiceChunks(ChunkReader):
 
     def _chunk(self, index: int, text: str) -> Event:
         choice = {"index": index, **self._dialect.choice(text), "finish_reason": None}
-        return Event.of(encode({**self._last, "choices": [choice]}))
+        envelope = {key: value for key, value in self._last.items() if key != "usage"}
+        return Event.of(encode({**envelope, "choices": [choice]}))
+
+    def signed(self, event: Event, chunk: Json, verdict: Json | None) -> Event:
+        """vLLM's fingerprint and llama.cpp's timings go on the last chunk, which we dropped."""
+        keys = self._dropped.keys() - chunk.keys() - {"usage", "choices"}
+        moved = {key: value for key, value in self._dropped.items() if key in keys and value}
+        return super().signed(event.with_members(moved) if moved else event, chunk, verdict)
 
     def error(self, envelope: Json) -> Event:
         return Event.of(encode(envelope))

@@ -39,6 +39,20 @@ def decode_reply(data: bytes) -> Json | None:
     return value if isinstance(value, dict) else None
 
 
+def spliced(data: bytes, members: Json) -> bytes:
+    """`data` ends in an object that is not empty. It gains `members`, and keeps every byte."""
+    end = data.rindex(b"}")
+    return b"%s,%s%s" % (data[:end], encode(members)[1:-1], data[end:])
+
+
+def decode_opening(data: bytes) -> Json:
+    """As much of an object as its first bytes hold."""
+    try:
+        return as_object(from_json(data, allow_partial=True))
+    except ValueError:
+        return {}
+
+
 def is_error(reply: Json) -> bool:
     return bool(reply.get("error")) or reply.get("object") == "error"  # SGLang's is flat
 

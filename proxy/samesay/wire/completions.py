@@ -4,6 +4,7 @@ from samesay.formats import Passage
 from samesay.wire.choices import ChoicesDialect, output_literals, output_schema, scores_prompt
 from samesay.wire.codec import Json, as_list
 from samesay.wire.dialect import TOP_LOGPROBS, Slot, Traits
+from samesay.wire.effects import declared_tools, may_act
 
 
 class Completions(ChoicesDialect):
@@ -29,6 +30,7 @@ class Completions(ChoicesDialect):
         return Traits(
             literals=output_literals(request),
             schema=output_schema(request),
+            side_effects=may_act(request, declared_tools(request)),
             several_prompts=len(as_list(request.get("prompt"))) > 1,
         )
 

@@ -7,11 +7,12 @@ from typing import Any
 
 from samesay.answers import Reply
 from samesay.formats import LabelRestorer, Passage
-from samesay.wire.codec import Json, as_count, as_list, as_object, as_objects
+from samesay.wire.codec import Json, as_count, as_list, as_object, is_error
 from samesay.wire.sse import Event
 
 # The most that every known upstream allows.
 TOP_LOGPROBS = 5
+_LOGPROBS_FIELDS = frozenset({"logprobs", "top_logprobs", "include"})
 
 Path = tuple[str | int, ...]
 
@@ -55,6 +56,10 @@ class Edits:
     spellings: Mapping[str, str] = field(default_factory=dict)
     rewritten: bool = False
 
+    @property
+    def adds_logprobs(self) -> bool:
+        return "logprobs" in self.added or "include" in self.added
+
     def restored(self, text: str) -> str:
         if not self.spellings or (":" not in text and "：" not in text):
             return text
@@ -94,7 +99,10 @@ class ChunkReader(ABC):
     finished = False  # every choice has ended
     ended = False  # nothing more will come, on a route that does not say so with [DONE]
     failed = False  # the stream holds an error event
+    recognised = False  # a chunk was in this route's shape
+    closing = False  # the latest chunk only counted tokens, as the last one does
     stored = False
+    acted = False  # the reply shows a hosted call
     usage = Usage()
     analysing = True
 
@@ -104,6 +112,10 @@ class ChunkReader(ABC):
     @property
     def all_finished(self) -> bool:
         """No choice that was asked for has yet to start."""
+        return self.finished
+
+    def said_all(self, *, done: bool) -> bool:
+        """Whether the reply is whole. `done` tells if the stream ended in [DONE]."""
         return self.finished
 
     def stop_analysing(self) -> None:
@@ -129,8 +141,9 @@ class ChunkReader(ABC):
         """A chunk that says nothing, to carry the verdict of a stream with no finish reason."""
         return []
 
-    def attach(self, chunk: Json, verdict: Json) -> None:
-        chunk["samesay"] = verdict
+    def signed(self, event: Event, chunk: Json, verdict: Json | None) -> Event:
+        """The event that ends the reply, whose data is `chunk`, with the verdict in it."""
+        return event.with_members({"samesay": verdict}) if verdict else event
 
 
 class Dialect(ABC):
@@ -163,17 +176,36 @@ class Dialect(ABC):
     def read(self, body: Json, request: Json) -> Reply: ...
 
     @abstractmethod
-    def hide(self, body: Json, edits: Edits) -> None:
-        """Makes a whole reply look as if the caller's own request had been sent."""
+    def hide(self, body: Json, edits: Edits) -> bool:
+        """Takes the traces of our edits out of a whole reply. Whether it had any."""
+
+    @abstractmethod
+    def acted(self, body: Json) -> bool:
+        """Whether a whole reply shows a hosted call."""
+
+    def stored(self, body: Json, request: Json) -> bool:
+        """Whether a later request may continue from the id of this reply."""
+        return False
+
+    @abstractmethod
+    def says_nothing(self, chunk: Json) -> bool:
+        """Whether a chunk holds neither output nor an ending, like those that open a stream."""
+
+    def reports_failure(self, chunk: Json) -> bool:
+        return is_error(chunk)
 
     @abstractmethod
     def chunks(self, edits: Edits) -> ChunkReader: ...
 
 
-def has_hosted_tools(request: Json) -> bool:
-    """Any but the plain kinds may run upstream, so an unknown kind counts."""
-    kinds = (tool.get("type", "function") for tool in as_objects(request.get("tools")))
-    return any(kind not in ("function", "custom") for kind in kinds)
+def with_alternatives(added: Json, count: int | None) -> Json:
+    """`added` with fewer alternatives to each token, or for None with no logprobs at all."""
+    if count is None:
+        return {key: value for key, value in added.items() if key not in _LOGPROBS_FIELDS}
+    if "top_logprobs" in added:
+        return added | {"top_logprobs": count}
+    # On the completions route, some servers take 0 for no logprobs.
+    return added | {"logprobs": max(count, 1)} if "logprobs" in added else added
 
 
 def spent_on_reasoning(body: Json) -> bool:

@@ -1,5 +1,6 @@
 """/v1/responses"""
 
+import re
 from dataclasses import replace
 
 from samesay.answers import Reply, ToolCall
@@ -14,10 +15,10 @@ from samesay.wire.dialect import (
     Slot,
     Traits,
     Usage,
-    has_hosted_tools,
     message_slots,
     spent_on_reasoning,
 )
+from samesay.wire.effects import declared_tools, item_acted, may_act
 from samesay.wire.sse import Event
 from samesay.wire.tokens import TokenLog
 
@@ -27,6 +28,8 @@ _STATEFUL = ("conversation", "previous_response_id", "background", "prompt")
 # A response repeats these from its request. The values are what it says when they are not given.
 _ECHOED = {"top_logprobs": 0, "temperature": 1.0}
 _TEXT_DELTA = "response.output_text.delta"
+_OPENINGS = ("response.created", "response.queued", "response.in_progress")
+_RESPONSE = re.compile(rb'"response"\s*:\s*\{(?=\s*")')
 
 
 class Responses(Dialect):
@@ -47,17 +50,17 @@ class Responses(Dialect):
 
     def traits(self, request: Json) -> Traits:
         schema = as_object(as_object(request.get("text")).get("format")).get("schema")
+        tools = declared_tools(request)
         return Traits(
             literals=output_literals(request),
             schema=as_object(schema) or None,
-            tools=as_objects(request.get("tools")),
-            side_effects=has_hosted_tools(request) or any(map(request.get, _STATEFUL)),
+            tools=tools,
+            side_effects=may_act(request, tools) or any(map(request.get, _STATEFUL)),
         )
 
     def scoring(self, request: Json) -> Json:
         include = as_list(request.get("include"))
-        # A background job's reply is fetched later, where nothing would take our additions out.
-        if _LOGPROBS in include or request.get("top_logprobs") or request.get("background"):
+        if _LOGPROBS in include or request.get("top_logprobs"):
             return {}
         return {"include": [*include, _LOGPROBS], "top_logprobs": TOP_LOGPROBS}
 
@@ -86,14 +89,37 @@ class Responses(Dialect):
             or any(item.get("summary") or item.get("content") for item in thoughts),
         )
 
-    def hide(self, body: Json, edits: Edits) -> None:
-        for item in as_objects(body.get("output")):
-            _hide_in_item(item, edits)
-        for key, default in _ECHOED.items():
-            if key in edits.added and key in body:
-                body[key] = default if edits.asked.get(key) is None else edits.asked[key]
-        if edits.rewritten and body.get("instructions") and edits.asked.get("instructions"):
-            body["instructions"] = edits.asked["instructions"]
+    def hide(self, body: Json, edits: Edits) -> bool:
+        changed = sum(_hide_in_item(item, edits) for item in as_objects(body.get("output"))) > 0
+        asked = edits.asked
+        echoes = {
+            key: default if asked.get(key) is None else asked[key]
+            for key, default in _ECHOED.items()
+            if key in edits.added and body.get(key) == edits.added[key]
+        }
+        if "temperature" in edits.added and asked.get("top_p") and "top_p" in body:
+            echoes["top_p"] = asked["top_p"]
+        if edits.rewritten and body.get("instructions") and asked.get("instructions"):
+            echoes["instructions"] = asked["instructions"]
+        changed |= any(body[key] != value for key, value in echoes.items())
+        body.update(echoes)
+        return changed
+
+    def acted(self, body: Json) -> bool:
+        return any(map(item_acted, as_objects(body.get("output"))))
+
+    def stored(self, body: Json, request: Json) -> bool:
+        """Storing is the default, and not every upstream says whether it did."""
+        return body.get("store") is not False and request.get("store") is not False
+
+    def says_nothing(self, chunk: Json) -> bool:
+        kind, item = chunk.get("type"), as_object(chunk.get("item"))
+        if kind == "response.output_item.added":
+            return item.get("type") == "message"
+        return kind in _OPENINGS or kind in ("response.content_part.added", "keepalive")
+
+    def reports_failure(self, chunk: Json) -> bool:
+        return chunk.get("type") in ("response.failed", "error") or bool(chunk.get("error"))
 
     def chunks(self, edits: Edits) -> ChunkReader:
         return _ResponseEvents(edits)
@@ -102,10 +128,9 @@ class Responses(Dialect):
 RESPONSES = Responses()
 
 
-def _hide_in_item(item: Json, edits: Edits) -> None:
-    for part in as_objects(item.get("content")):
-        if part.get("type") == "output_text":
-            _hide_in_text(part, edits)
+def _hide_in_item(item: Json, edits: Edits) -> bool:
+    texts = (part for part in as_objects(item.get("content")) if part.get("type") == "output_text")
+    return sum(_hide_in_text(part, edits) for part in texts) > 0
 
 
 def _hide_logprobs(holder: Json, edits: Edits) -> bool:
@@ -115,10 +140,11 @@ def _hide_logprobs(holder: Json, edits: Edits) -> bool:
     return True
 
 
-def _hide_in_text(holder: Json, edits: Edits) -> None:
-    _hide_logprobs(holder, edits)
-    if text := as_text(holder.get("text")):
-        holder["text"] = edits.restored(text)
+def _hide_in_text(holder: Json, edits: Edits) -> bool:
+    text = as_text(holder.get("text"))
+    if (restored := edits.restored(text)) != text:
+        holder["text"] = restored
+    return _hide_logprobs(holder, edits) or restored != text
 
 
 class _ResponseEvents(ChunkReader):
@@ -133,6 +159,7 @@ class _ResponseEvents(ChunkReader):
 
     def feed(self, event: Event, chunk: Json) -> list[Event]:
         kind = as_text(chunk.get("type"))
+        self.recognised |= kind.startswith("response.")
         self._follow(kind, chunk)
         # Parts come one after another, so whatever is held back belongs to the one that ends.
         held = self.leftover() if kind.endswith(".done") or self.ended or self.failed else []
@@ -149,16 +176,19 @@ class _ResponseEvents(ChunkReader):
         elif kind in ("response.completed", "response.incomplete"):
             response = as_object(chunk.get("response"))
             self.finished = self.ended = True
-            self.stored = response.get("store") is True
+            self.stored = RESPONSES.stored(response, self._edits.asked)
+            self.acted |= RESPONSES.acted(response)
             self.usage = Usage.of(response)
             if self.analysing:
                 self._reply = RESPONSES.read(response, self._edits.asked)
-        elif kind in ("response.failed", "error") or chunk.get("error"):
+        elif kind.startswith("response.output_item."):
+            self.acted |= item_acted(as_object(chunk.get("item")))
+        elif RESPONSES.reports_failure(chunk):
             self.failed = True
             self.ended = kind == "response.failed"  # it may follow an `error`
 
     def _hide(self, kind: str, chunk: Json) -> bool:
-        """Whether the chunk may have changed."""
+        """Whether the chunk changed."""
         if kind == _TEXT_DELTA:
             self._last_delta = chunk
             changed = _hide_logprobs(chunk, self._edits)
@@ -168,12 +198,12 @@ class _ResponseEvents(ChunkReader):
             chunk["delta"] = self._restorer.feed(text)
             return changed or chunk["delta"] != text
         if kind == "response.output_text.done":
-            _hide_in_text(chunk, self._edits)
-            return True
-        _hide_in_item({"content": [chunk.get("part")]}, self._edits)
-        _hide_in_item(as_object(chunk.get("item")), self._edits)
-        RESPONSES.hide(as_object(chunk.get("response")), self._edits)
-        return "part" in chunk or "item" in chunk or "response" in chunk
+            return _hide_in_text(chunk, self._edits)
+        return (
+            _hide_in_item({"content": [chunk.get("part")]}, self._edits)
+            | _hide_in_item(as_object(chunk.get("item")), self._edits)
+            | RESPONSES.hide(as_object(chunk.get("response")), self._edits)
+        )
 
     def reply(self) -> Reply:
         # The last event does not always repeat the logprobs of the deltas.
@@ -194,7 +224,9 @@ class _ResponseEvents(ChunkReader):
         self._sequence += 1
         return Event.of(encode({**chunk, "sequence_number": self._sequence}), chunk["type"])
 
-    def attach(self, chunk: Json, verdict: Json) -> None:
+    def signed(self, event: Event, chunk: Json, verdict: Json | None) -> Event:
         """Also in the response, where the SDKs' stream helpers keep it."""
-        super().attach(chunk, verdict)
-        as_object(chunk.get("response"))["samesay"] = verdict
+        if verdict and (start := _RESPONSE.search(event.raw)):
+            head, rest = event.raw[: start.end()], event.raw[start.end() :]
+            event = Event(b'%s"samesay":%s,%s' % (head, encode(verdict), rest))
+        return super().signed(event, chunk, verdict)

@@ -7,6 +7,8 @@ in the middle of a character. https://html.spec.whatwg.org/multipage/server-sent
 import re
 from dataclasses import dataclass
 
+from samesay.wire.codec import Json, spliced
+
 DONE = b"[DONE]"
 
 # A line ends in LF, CR or CRLF, and an event in an empty line.
@@ -37,6 +39,13 @@ class Event:
         kept = [line + b"\n" for line in lines if line and not line.startswith(b"data:")]
         return Event(b"%sdata: %s\n\n" % (b"".join(kept), data))
 
+    def with_members(self, members: Json) -> "Event":
+        """The same bytes, but that the object in its data has more members."""
+        lines = self.raw.splitlines(keepends=True)
+        last = max(n for n, line in enumerate(lines) if line.startswith(b"data:") and b"}" in line)
+        lines[last] = spliced(lines[last], members)
+        return Event(b"".join(lines))
+
 
 def _is_bare(lines: list[bytes]) -> bool:
     """One line of data and nothing else, as nearly every event is."""
@@ -61,6 +70,10 @@ class Framer:
             start = end
         del self._buffer[:start]
         return events
+
+    @property
+    def pending(self) -> int:
+        return len(self._buffer)
 
     @property
     def rest(self) -> bytes:

@@ -9,6 +9,8 @@ from samesay.wire.codec import as_objects
 
 # An answer that comes later than this follows reasoning, where its probability says little.
 MAX_TOKENS = 256
+# The logprobs of a reply with more tokens than this cost more than all else that we do with it.
+LONG_REPLY = 1024
 
 
 def pack_token(token: Token) -> list[tuple[Any, Any]]:

@@ -13,6 +13,7 @@ from samesay.formats.names import storable
 from samesay.relay.exchange import Exchange
 from samesay.relay.follow_up import FollowUp
 from samesay.relay.ledger import Ledger
+from samesay.relay.scoring import Habits
 from samesay.wire.codec import decode_reply
 from samesay.wire.dialect import Dialect
 from samesay_monitor.metrics import Metrics
@@ -39,6 +40,7 @@ class Proxy:
         self._router = router
         self._metrics = metrics
         self._recorder = recorder
+        self._habits = Habits()
         self._in_flight = 0
         self._warned_of_open_gate = False
         self._warned_of_other_model = False
@@ -96,7 +98,7 @@ class Proxy:
             ledger.upstream = upstream.url
             target = self._router.target(upstream, address, connection).for_json()
         locate = partial(self._router.destination, upstream, address, target)
-        exchange = Exchange(inbound, upstream, target, locate, ledger, connection)
+        exchange = Exchange(inbound, upstream, target, locate, ledger, connection, self._habits)
         await exchange.run()
         if inbound.allowance.checks is None:
             self._warn_of_open_gate(ledger)

@@ -1,0 +1,81 @@
+"""Learns which templates are worth asking logprobs for.
+
+Logprobs come for every token of every choice, and only those of a short answer are of use. No
+request says how long its reply will be, so a template's earlier replies decide. Replies teach with
+or without logprobs: a template that turns to short answers gets them back without a trial.
+"""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from cachetools import LRUCache
+
+from samesay.answers import Reading
+from samesay.relay.prompted import Prompted
+from samesay.wire.codec import as_count, encode
+from samesay.wire.dialect import TOP_LOGPROBS
+from samesay.wire.tokens import LONG_REPLY
+
+MAX_TEMPLATES = 4096
+# Tokens that a template may write with nothing to score: at first, and since its last answer.
+_FIRST_CREDIT = 4 * LONG_REPLY
+_CREDIT = 32 * LONG_REPLY
+# Until its first answer, this many of a template's choices at once get alternatives. The rest get
+# each token's own logprob, which is a sixth of the size and still gives a confidence.
+_TRIALS = 4
+_CAP_KEYS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+
+
+@dataclass(slots=True)
+class Habit:
+    """What is known of one template's replies."""
+
+    credit: int = _FIRST_CREDIT
+    answered: bool = False
+    open_choices: int = 0
+
+    @contextmanager
+    def asking(self, prompted: Prompted) -> Iterator[int | None]:
+        """Around a primary. Gives the alternatives to ask for, or None for no logprobs at all."""
+        choices = _choices(prompted)
+        cap = max(as_count(prompted.request.get(key)) for key in _CAP_KEYS)
+        self.open_choices += choices
+        try:
+            if 0 < cap * choices <= LONG_REPLY:
+                yield TOP_LOGPROBS
+            elif self.credit <= 0:
+                yield None
+            else:
+                yield TOP_LOGPROBS if self.answered or self.open_choices <= _TRIALS else 0
+        finally:
+            self.open_choices -= choices
+
+    def learn(self, prompted: Prompted, reading: Reading, tokens: int) -> bool:
+        """`tokens` are those of all choices. Whether this request's other calls need logprobs."""
+        short = tokens <= LONG_REPLY * _choices(prompted)
+        # Where a gate reads them they save whole calls, which is worth any length.
+        gated = prompted.profile.mode != "score" and (prompted.gate or not reading.after_reasoning)
+        if reading.answer is not None and not reading.by_meaning and (short or gated):
+            self.credit, self.answered = _CREDIT, True
+            return True
+        self.credit -= tokens
+        return short
+
+
+def _choices(prompted: Prompted) -> int:
+    return as_count(prompted.request.get("n")) or 1
+
+
+class Habits:
+    def __init__(self) -> None:
+        self._habits: LRUCache[bytes, Habit] = LRUCache(MAX_TEMPLATES)
+
+    def of(self, prompted: Prompted, model: str, template: str | None) -> Habit:
+        """The key is a digest, so that no prompt is kept."""
+        profile = prompted.profile
+        identity = [template, repr(prompted.skeleton())]
+        # The rule and the mode decide what counts as an answer.
+        key = hashlib.sha256(encode([model, identity, profile.mode, repr(profile.answer)])).digest()
+        return self._habits.setdefault(key, Habit())

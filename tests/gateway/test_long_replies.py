@@ -1,0 +1,76 @@
+"""Logprobs that samesay asked for never make a reply too large, and stop where none is scored."""
+
+import pytest
+
+from tests.support.model import FakeModel, token
+from tests.support.routes import WHOLE, Route, text_of, verdict_of, without_verdict
+from tests.support.upstream import always
+
+CHAT = Route("chat")
+STORY = "Write about a walk."
+WORDS = [" The", ' "way"', " [up]", " was\\", " {long}", "."] * 500
+
+
+def writing(words):
+    model = FakeModel(default="".join(words), tokens=[token(word, -0.5) for word in words])
+
+    def script(seen, request):
+        if seen.body.get("stream"):
+            return model(seen, request)
+        usage = {"prompt_tokens": 9, "completion_tokens": len(words)}
+        return always(model.whole(seen.body) | {"usage": usage})(seen, request)
+
+    return script
+
+
+def with_logprobs(upstream):
+    return ["logprobs" in seen.body or "include" in seen.body for seen in upstream.seen]
+
+
+def test_our_logprobs_do_not_count_against_the_limit_on_a_reply(start_proxy, upstream, route):
+    upstream.script = writing(WORDS)
+    response = route.post(start_proxy(limits={"reply_bytes": 150_000}), content=STORY)
+    assert with_logprobs(upstream) == [True]
+    assert text_of(response) == "".join(WORDS)
+    assert '"logprob"' not in response.text
+
+
+@pytest.mark.parametrize("route", WHOLE, ids=str)
+def test_a_long_reply_is_the_direct_one_but_for_the_verdict(rig, route, own_model):
+    rig.upstream.script = writing(WORDS)
+    direct, scored = (
+        route.post(rig.proxy, mode, STORY, model=own_model).json() for mode in ("relay", "score")
+    )
+    assert without_verdict(scored) == direct
+
+
+def test_a_template_that_writes_prose_goes_without_them_until_it_answers(rig, own_model):
+    for words in [WORDS] * 4 + [["Yes"]] * 2:
+        rig.upstream.script = writing(words)
+        last = CHAT.post(rig.proxy, content=STORY, model=own_model)
+    assert with_logprobs(rig.upstream) == [True, True, False, False, False, True]
+    assert verdict_of(last)["confidence"] is not None
+
+
+def test_one_templates_prose_costs_another_nothing(rig, own_model):
+    rig.upstream.script = writing(WORDS)
+    for _ in range(3):
+        CHAT.post(rig.proxy, content=STORY, model=own_model)
+    rig.upstream.script = FakeModel()
+    assert verdict_of(CHAT.post(rig.proxy, model=own_model))["confidence"] == pytest.approx(0.6)
+
+
+def test_many_choices_of_an_unknown_length_get_no_alternatives(rig, own_model):
+    CHAT.post(rig.proxy, content=STORY, model=own_model, n=16)
+    assert rig.upstream.seen[0].body["top_logprobs"] == 0
+
+
+def test_a_long_answer_leaves_the_verdict_small_and_still_tells_formats_apart(rig):
+    usual, other = ('{"answer": "%s%s"}' % ("x" * 50_000, last) for last in "yz")  # noqa: UP031
+    rig.upstream.script = FakeModel({3: other}, default=usual)
+    verdict = verdict_of(CHAT.post(rig.proxy, "flag", samesay={"exhaustive": True}))
+    assert len(str(verdict)) < 4000
+    assert (verdict["status"], len({one["answer"] for one in verdict["formats"]})) == (
+        "inconsistent",
+        2,
+    )
