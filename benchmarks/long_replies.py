@@ -1,7 +1,6 @@
 """What a template that writes 8,000-token replies costs `score`, as a multiple of `relay`.
 
 Each case starts both proxies afresh, so that what `score` spends on learning the template counts.
-The upstream sends five alternatives to each token whenever it is asked for logprobs.
 """
 
 import asyncio
@@ -9,8 +8,9 @@ import os
 import re
 from pathlib import Path
 
-from proxy import PATH, client
 from rig import LOAD_CORE, Server, instant_upstream, request, samesay
+
+from proxy import PATH, client
 
 CALLERS = 8
 CASES = {
@@ -45,9 +45,7 @@ def cost(upstream: Server, mode: str, body: dict, count: int) -> tuple[float, fl
 
 def main() -> None:
     os.sched_setaffinity(0, {LOAD_CORE})
-    print(
-        "| reply | requests | CPU in `relay` | `score` × that | memory in `relay` | `score` × that |"
-    )
+    print("| reply | requests | CPU in `relay` | `score` × | memory in `relay` | `score` × |")
     print("|---|---|---|---|---|---|")
     with instant_upstream() as upstream:
         for name, (count, body) in CASES.items():

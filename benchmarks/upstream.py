@@ -56,9 +56,11 @@ def whole(text: str, percent: int | None) -> bytes:
 
 
 @lru_cache(maxsize=8)
-def essay(length: int, percent: int | None, choices: int) -> bytes:
+def essay(length: int, percent: int | None, alternatives: int, choices: int) -> bytes:
     words = list(islice(cycle(PROSE), length))
     tokens = percent and [logprobs(word, percent)["content"][0] for word in words]
+    for token in tokens or ():
+        del token["top_logprobs"][alternatives:]
     choice = {"message": {"role": "assistant", "content": "".join(words)}, "finish_reason": "stop"}
     choice["logprobs"] = tokens and {"content": tokens}
     usage = {"prompt_tokens": 250, "completion_tokens": length * choices}
@@ -103,7 +105,8 @@ class Connection(asyncio.Protocol):
         if chosen.keys() & {"delay", "reset"} or request.get("stream"):
             self.task = asyncio.ensure_future(self.later(request, text, percent, owner))
         elif "essay" in chosen:
-            self.send(essay(chosen["essay"], percent, request.get("n", 1)))
+            counts = request.get("top_logprobs", 0), request.get("n", 1)
+            self.send(essay(chosen["essay"], percent, *counts))
         else:
             self.send(whole(text, percent).replace(ID, owner))
 

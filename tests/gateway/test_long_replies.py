@@ -1,5 +1,7 @@
 """Logprobs that samesay asked for never make a reply too large, and stop where none is scored."""
 
+import json
+
 import pytest
 
 from tests.support.model import FakeModel, token
@@ -74,3 +76,17 @@ def test_a_long_answer_leaves_the_verdict_small_and_still_tells_formats_apart(ri
         "inconsistent",
         2,
     )
+
+
+@pytest.mark.parametrize("text", ["{essay}\nAnswer: B", "B\n\n{essay}", "{essay} The answer is B."])
+def test_an_answer_at_either_end_of_a_long_reply_is_read(rig, text):
+    rig.upstream.script = FakeModel(default=text.format(essay="It is so. " * 3000), confidence=None)
+    assert verdict_of(CHAT.post(rig.proxy))["answer"] == "B"
+
+
+@pytest.mark.parametrize(("mode", "status"), [("score", "unchecked"), ("flag", "consistent")])
+def test_records_by_the_hundred_are_read_only_to_be_compared(rig, mode, status):
+    records = json.dumps({"items": [{"count": n, "ok": True} for n in range(300)]})
+    rig.upstream.script = FakeModel(default=records, confidence=None)
+    verdict = verdict_of(CHAT.post(rig.proxy, mode))
+    assert (verdict["status"], verdict["answer"] is None) == (status, mode == "score")

@@ -17,7 +17,7 @@ from samesay.answers.numbers import EXPRESSION, Numbers
 from samesay.answers.objects import Node
 from samesay.answers.offers import Offer
 from samesay.answers.options import Options
-from samesay.answers.prose import is_refusal, locate, stated
+from samesay.answers.prose import EDGE, is_refusal, locate, stated
 from samesay.answers.rule import AnswerRule
 from samesay.answers.scale import CLOSERS, Found, Scale, fold
 from samesay.answers.values import normal_value
@@ -64,6 +64,9 @@ def guess_scale(offer: Offer, text: str, truncated: bool) -> Scale | None:
     """The scale of a reply in prose, or None for free text."""
     if "```" in text and (_CODE.search(text) or not _is_short(text)):
         return None
+    # An essay is not searched throughout: an answer that it has shows near one of its ends.
+    if len(text) > 4 * EDGE and not guess_scale(offer, _edges(text), truncated):
+        return None
     if offer.options:
         options = Options(offer.options)
         loosely = not offer.asks_writing
@@ -95,6 +98,10 @@ def guess_value_scale(
     if EXPRESSION.fullmatch(node.value.strip()):
         return Numbers()
     return _plain_scale(offer, node.value.strip()) or _label_scale(offer, node.value.strip())
+
+
+def _edges(text: str) -> str:
+    return f"{text[:EDGE]} {text[-EDGE:]}"
 
 
 def _is_short(text: str) -> bool:

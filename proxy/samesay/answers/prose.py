@@ -9,6 +9,8 @@ import re
 from samesay.answers.labels import word_count
 from samesay.answers.scale import CLOSERS, MAX_ANSWER, NEGATION, OPENERS, Found, Scale, fold
 
+# The characters at each end of a long reply in which its answer is looked for first.
+EDGE = 1000
 THINKING_END = re.compile(
     r"</(?:think|thinking|thought|reasoning|scratchpad)>|\[/THINK\]|<\|channel\|>final<\|message\|>"
 )
@@ -82,7 +84,8 @@ _WORKING = re.compile(r"=|\b(?:because|since|therefore|thus|hence|so)\b", re.IGN
 
 def visible_start(text: str) -> int:
     """Where the reply starts, after any thinking. Unfinished thinking leaves nothing."""
-    start = max((match.end() for match in THINKING_END.finditer(text)), default=0)
+    marked = "<" in text or "[" in text  # a hundred times quicker than the pattern
+    start = max((match.end() for match in THINKING_END.finditer(text)), default=0) if marked else 0
     return len(text) if _THINKING_START.match(text, start) else start
 
 
@@ -191,9 +194,14 @@ def _line_end(text: str, start: int) -> int:
 
 
 def _last_statement(scale: Scale, text: str) -> re.Match[str] | None:
-    if not any(map(text.lower().__contains__, _STATEMENT_HINTS)):
+    tail = max(len(text) - EDGE, 0)
+    return _statement_from(scale, text, tail) or (_statement_from(scale, text, 0) if tail else None)
+
+
+def _statement_from(scale: Scale, text: str, start: int) -> re.Match[str] | None:
+    if not any(map(text[start:].lower().__contains__, _STATEMENT_HINTS)):
         return None
-    for match in reversed(list(_STATEMENT.finditer(text))[-8:]):
+    for match in reversed(list(_STATEMENT.finditer(text, start))[-8:]):
         if _SUPPOSED.search(text, max(0, match.start() - 40), match.start()):
             continue
         end = min(_line_end(text, match.end()), match.end() + 80)
