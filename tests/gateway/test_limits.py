@@ -6,7 +6,7 @@ import pytest
 from tests.support.model import PATHS, PROMPT, FakeModel, chat, prompt_of
 from tests.support.proxy import chunks_of, eventually, open_request, running_proxy
 from tests.support.routes import STREAMED, WHOLE, verdict_of
-from tests.support.upstream import always, dribble, hang
+from tests.support.upstream import always, by_format, dribble, hang
 
 LIMIT = 20_000
 
@@ -94,3 +94,10 @@ def test_a_silent_upstream_is_a_504(start_proxy, upstream):
     upstream.script = hang
     response = start_proxy(limits={"upstream_timeout": 0.1}).post(chat())
     assert (response.status_code, response.json()["error"]["code"]) == (504, "upstream_timeout")
+
+
+def test_a_check_ends_before_the_sdk_would_ask_again(rig):
+    rig.upstream.script = by_format(hang, {4: FakeModel()})
+    headers = {"x-stainless-read-timeout": "0.5"}
+    verdict = verdict_of(rig.proxy.post(chat(), headers=headers, mode="flag"))
+    assert (verdict["answer"], verdict["reason"]) == ("B", "deadline")

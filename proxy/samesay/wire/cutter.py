@@ -48,7 +48,7 @@ class LogprobsCutter:
         self._held = b""  # what the next read may turn into a key or an escape
 
     def feed(self, data: bytes) -> bytes:
-        data, self._held, kept = self._held + data, b"", []
+        data, self._held, kept = self._held + data, b"", list[bytes]()
         while data:
             if self._place:
                 data = self._skip(self._place, data)
