@@ -86,7 +86,7 @@ class Prompt:
 
     def reasons(self) -> list[tuple[int, str, Why]]:
         """Each line with a phrase and a colon: its passage, its text, and what was made of it."""
-        reasons = dict[int, Why]()
+        reasons = dict[tuple[int, int], Why]()
         for message in self._messages:
             others = passed_over(message.text, message.listed).items()
             reasons |= {message.place(start): why for start, why in others}
