@@ -34,8 +34,8 @@ class _Record:
             # little. But what just a few requests offer is their users' own.
             self._streaks = {label: max(count - 2, 0) for label, count in self._streaks.items()}
             return
-        is_new = offered.conversation not in self._conversations
-        self._conversations[offered.conversation] = None
+        is_new = not any(mark in self._conversations for mark in offered.conversation)
+        self._conversations.update(dict.fromkeys(offered.conversation))
         self._changes += not labels >= self._streaks.keys()
         gain = is_new and self._changes <= _MAX_CHANGES
         self._streaks = {

@@ -117,7 +117,13 @@ def test_the_form_around_a_pasted_text_is_canonicalized(pasted):
 
 
 @pytest.mark.parametrize(
-    "instruction", ["Proofread the worksheet.", "Copy this exactly.", "Translate this into Dutch."]
+    "instruction",
+    [
+        "Proofread the worksheet.",
+        "Copy this exactly.",
+        "Translate this into Dutch.",
+        "How many characters are in this?",
+    ],
 )
 def test_even_a_form_is_content_where_the_task_is_to_copy_it(instruction):
     worksheet = " QUESTION:What is 2 + 2?\n ANSWER:"

@@ -62,6 +62,16 @@ def test_one_templates_prose_costs_another_nothing(rig, own_model):
     assert verdict_of(CHAT.post(rig.proxy, model=own_model))["confidence"] == pytest.approx(0.6)
 
 
+@pytest.mark.parametrize("headers", [{}, {"x-samesay-template": "story"}], ids=["unnamed", "named"])
+def test_a_time_in_the_system_prompt_does_not_make_the_template_new(rig, own_model, headers):
+    rig.upstream.script = writing(WORDS)
+    for minute in range(4):
+        system = {"role": "system", "content": f"You tell long stories. It is 9:1{minute}."}
+        messages = [system, {"role": "user", "content": STORY}]
+        rig.proxy.post({"model": own_model, "messages": messages}, headers=headers)
+    assert with_logprobs(rig.upstream) == [True, True, False, False]
+
+
 def test_many_choices_of_an_unknown_length_get_no_alternatives(rig, own_model):
     CHAT.post(rig.proxy, content=STORY, model=own_model, n=16)
     assert rig.upstream.seen[0].body["top_logprobs"] == 0

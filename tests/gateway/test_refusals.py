@@ -1,13 +1,16 @@
 """A field that samesay added is never why a request fails."""
 
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from aiohttp import web
 
 from tests.support.model import DONE, FakeModel, event
-from tests.support.proxy import chunks_of
+from tests.support.proxy import chunks_of, eventually
 from tests.support.responses import named_event
 from tests.support.routes import STREAMED, Route, text_of, verdict_of
-from tests.support.upstream import always, dribble
+from tests.support.upstream import Held, always, dribble
 
 CHAT = Route("chat")
 
@@ -174,6 +177,57 @@ def test_an_error_after_the_opening_of_a_response_never_reaches_the_caller(rig, 
     kinds = [chunk["type"] for chunk in chunks_of(response)]
     assert (kinds.count("response.created"), kinds[-1]) == (1, "response.completed")
     assert "went wrong" not in response.text
+
+
+def test_nor_does_one_that_is_slow_to_come(rig, own_model):
+    async def slowly_failing(seen, request):
+        response = await dribble(FakeModel().events(seen.body)[0])(seen, request)
+        await asyncio.sleep(2.3)
+        await response.write(event({"error": {"message": "Too many logprobs.", "code": 400}}))
+        return response
+
+    rig.upstream.script = refusing(wants_logprobs, slowly_failing)
+    response = STREAMED[0].post(rig.proxy, model=own_model)
+    assert (text_of(response), response.text.count('"role"')) == ("B", 1)
+
+
+def test_a_reply_that_breaks_off_is_not_paid_for_again(rig, own_model):
+    async def breaking_off(seen, request):
+        response = web.StreamResponse(headers={"content-type": "application/json"})
+        await response.prepare(request)
+        await response.write(b'{"choices": [')
+        await asyncio.sleep(0.05)
+        return await hanging_up(seen, request)
+
+    rig.upstream.script = breaking_off
+    assert (CHAT.post(rig.proxy, model=own_model).status_code, len(rig.upstream.seen)) == (502, 1)
+
+
+@pytest.mark.parametrize("fields", [{"store": True}, {"headers": {"idempotency-key": "k"}}])
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_hang_up_is_final_where_a_second_call_would_show(rig, fields, stream, own_model):
+    rig.upstream.script = dribble(then="reset") if stream else hanging_up
+    response = Route("chat", stream).post(rig.proxy, model=own_model, **fields)
+    assert ("upstream_interrupted" in response.text, len(rig.upstream.seen)) == (True, 1)
+
+
+def test_a_stream_that_opens_with_a_search_is_not_asked_again(rig, own_model):
+    searched = event({"choices": [], "citations": ["https://news.example"]})
+    rig.upstream.script = dribble(searched, then="reset")
+    assert "news.example" in STREAMED[0].post(rig.proxy, model=own_model).text
+    assert len(rig.upstream.seen) == 1
+
+
+def test_one_fault_that_meets_many_calls_at_once_teaches_nothing(rig, own_model):
+    fault = Held(saying(500, "Oops."))
+    rig.upstream.script = refusing(wants_logprobs, fault)
+    with ThreadPoolExecutor(6) as pool:
+        for _ in range(6):
+            pool.submit(CHAT.post, rig.proxy, model=own_model)
+        assert eventually(lambda: len(rig.upstream.seen) == 6)
+        fault.released.set()
+    rig.upstream.script = FakeModel()
+    assert verdict_of(CHAT.post(rig.proxy, model=own_model))["confidence"] == pytest.approx(0.6)
 
 
 def test_a_variant_at_temperature_0_has_no_top_p(rig, route):

@@ -206,6 +206,12 @@ def test_retries_and_later_turns_are_one_conversation(kept):
     assert kept("roofing", *turns)["answer"] == "(withheld 1)"
 
 
+@pytest.mark.parametrize("field", ["user", "safety_identifier"])
+def test_one_users_conversations_count_as_one(kept, field):
+    bodies = [body | {field: "u7"} for body in tickets(2 * CONVERSATIONS)]
+    assert kept("roofing", *bodies)["answer"] == "(withheld 1)"
+
+
 @pytest.mark.parametrize("other", ["Who called?", "Who called, Ada or Bo?"])
 def test_what_one_user_among_others_keeps_offering_is_withheld(kept, other):
     asked = (f"{word}. {text}" for word in WORDS[:40] for text in (other, "Ada or Grace?"))

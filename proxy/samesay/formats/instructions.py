@@ -23,6 +23,8 @@ _COPIES = re.compile(
         (?!\ question|\ query)
       | proof-?read|spell-?check|typos?\b|word\ for\ word|character\ for\ character
       | spel(?:t|led)\ exactly|keep(?:ing)?\ (?:the|its)\ (?:spelling|layout)|without\ changing\ any
+      | (?:how\ many|count\ the|number\ of)\ (?:characters|letters|spaces|capitals)\ (?:are\ )?in
+        \ (?:this|these|the\ following)\b
       | (?:recopie|copia|kopiere|relis|corrige|korrigiere|tradui[st]|traduce|übersetze)\b
     ) | перепиши|скопируй|переведи|вычитай|校对|抄写|翻译|校正|翻訳""",
     re.VERBOSE,

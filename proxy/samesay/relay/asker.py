@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from samesay.answers import Reply
+from samesay.answers import AnswerRule, Reader, Reply
 from samesay.answers.meanings import opens_in_prose
 from samesay.answers.scale import fold
 from samesay.checks.evidence import Ask, Evidence, Outcome
@@ -16,6 +16,15 @@ from samesay.relay.orders import extra_order
 from samesay.relay.prompted import Prompted
 from samesay.relay.quota import Quota
 from samesay.relay.second_model import SecondModel
+
+_BULK = 500  # keys and strings in JSON
+_NO_RULE = AnswerRule()
+
+
+def _is_bulk(reply: Reply) -> bool:
+    """Records by the hundred and no logprobs: slow to read, and with nothing to score."""
+    texts = (reply.text, *(call.arguments for call in reply.tool_calls))
+    return not reply.tokens and sum(text.count('",') + text.count('":') for text in texts) > _BULK
 
 
 class Asker:
@@ -33,7 +42,8 @@ class Asker:
         self._ledger = ledger
         self._quota = quota
         reply = primary.body.reply()
-        self.reader = prompted.reader(reply)
+        only_scored = prompted.profile.mode == "score" and prompted.profile.answer == _NO_RULE
+        self.reader = Reader() if only_scored and _is_bulk(reply) else prompted.reader(reply)
         self._note_offer()
         self.received = {Ask(prompted.primary_format): primary}
         self.primary = self._read(Ask(prompted.primary_format), primary, reply)

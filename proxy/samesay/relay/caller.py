@@ -20,7 +20,7 @@ from samesay.wire.sse import Event, Framer
 
 # Reading to the very end lets the connection be reused, but is not worth a long wait.
 _LINGER_SECONDS = 0.25
-# How long the opening of a stream may wait to be followed by output, and how large it may be.
+# How long a stream's headers and comments wait for its first output, and how much is held back.
 _HOLD_SECONDS = 2.0
 _HOLD_BYTES = 1 << 20
 
@@ -105,19 +105,19 @@ class Caller:
         if self.acted:
             raise UpstreamError("The request runs a tool upstream.", "side_effects")
         capabilities = self._upstream.capabilities
-        wanted = order.edits.added
+        wanted, began = order.edits.added, capabilities.refusals
         if self.alternatives != TOP_LOGPROBS:
             wanted = with_alternatives(wanted, self.alternatives)
-        if capabilities.ever_refused and wanted:
+        if began and wanted:
             self._refused |= capabilities.skip(self._scope(order.body))
         left_out, blames = self._refused, list[Blame]()
         while True:
             added = {key: value for key, value in wanted.items() if key not in left_out}
             reply = await self._try(order, added, flow, again=order.extra or bool(blames))
             if isinstance(reply, Received):
-                if (blames or (capabilities.ever_refused and added)) and reply.body.complete:
+                if (blames or (capabilities.refusals and added)) and reply.body.complete:
                     self._refused |= (refused := proven(blames))
-                    capabilities.learn(self._scope(order.body), refused, added)
+                    capabilities.learn(self._scope(order.body), refused, added, began)
                 return reply
             if not reply.blamed or (order.extra and len(self._ledger.calls) >= self.max_calls):
                 return reply
@@ -129,6 +129,7 @@ class Caller:
     ) -> Received | Refusal:
         call = self._ledger.open_call(extra=order.extra)
         reply: Received | Refusal
+        response = None
         try:
             with await self._send(order, added, again=again) as response:
                 if response.status == 200:
@@ -137,14 +138,22 @@ class Caller:
                     reply = await self._refusal(response, order, added)
         except HttpError as error:
             call.result = "error"
-            # A server may hang up on a field that it cannot handle.
-            hung_up = error.code == "upstream_interrupted"
-            if not (hung_up and (blamed := blame(502, b"", added, extra=order.extra))):
+            # A server may hang up on a field that it cannot handle. Once it has begun to send a
+            # whole reply, it has taken the fields and done the work.
+            hung_up = error.code == "upstream_interrupted" and response is None
+            if not (hung_up and not self._leaves_record(order)):
+                raise
+            if not (blamed := blame(502, b"", added, extra=order.extra)):
                 raise
             return Refusal(502, [], b"", None, blamed)
         if isinstance(reply, Refusal):
             call.result = "refused" if reply.blamed else "error"
         return reply
+
+    def _leaves_record(self, order: Order) -> bool:
+        """Whether a second try would show upstream, should the first have run after all."""
+        keyed = any(name == "idempotency-key" for name, _ in self._target.headers)
+        return not order.extra and (keyed or order.body.get("store") is True)
 
     async def _send(self, order: Order, added: Json, *, again: bool) -> Response:
         target = self._target
@@ -182,7 +191,8 @@ class Caller:
         opening = _Opening(self._dialect, min(limit, _HOLD_BYTES))
         if response.streams and added:
             await opening.wait(response, partial(flow, received.headers) if flow else None)
-            if refusal := _blamed(opening.failure, order, added):
+            unexplained = opening.failure == b"" and self._leaves_record(order)
+            if not unexplained and (refusal := _blamed(opening.failure, order, added)):
                 return refusal
         if flow:
             await flow(received.headers, b"")
@@ -237,6 +247,7 @@ class _Opening:
     async def wait(
         self, response: Response, flow: Callable[[bytes], Awaitable[None]] | None
     ) -> None:
+        held = 0
         while True:
             try:
                 async with asyncio.timeout(_HOLD_SECONDS if flow else None):
@@ -246,11 +257,14 @@ class _Opening:
                 self.failure = b"" if error.code == "upstream_interrupted" else None
                 return None
             except TimeoutError:
-                if not flow or any(event.data for event in self._events):
+                opening = [event for event in self._events if event.data]
+                # Empty events that keep coming are there to keep the caller from timing out.
+                if not flow or 0 < held < len(opening):
                     return None
-                # Headers and comments keep the caller from timing out, and suit a second try too.
-                comments, self._events = self._events, []
-                await flow(b"".join(event.raw for event in comments))
+                # So are headers and comments, which suit a second try too.
+                comments = b"".join(event.raw for event in self._events if not event.data)
+                self._events, held = opening, len(opening)
+                await flow(comments)
 
     async def _read(self, response: Response) -> None:
         size = 0

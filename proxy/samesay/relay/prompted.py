@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
 
-from samesay.answers import AnswerRule, Reader, Reply, detect
+from samesay.answers import Reader, Reply, detect
 from samesay.formats import (
     CANONICAL,
     WIDE_FORMATS,
@@ -28,8 +28,6 @@ from samesay.wire.dialect import Dialect, with_texts
 MAX_SCANNED_CHARACTERS = 4_000_000
 # Of each end of a conversation's first message, to tell it from another.
 _TELLING_CHARACTERS = 1000
-_BULK = 500  # keys and strings in JSON
-_NO_RULE = AnswerRule()
 
 
 def _within_limit(passages: list[Passage]) -> list[Passage]:
@@ -38,12 +36,6 @@ def _within_limit(passages: list[Passage]) -> list[Passage]:
         passage if total <= MAX_SCANNED_CHARACTERS else replace(passage, editable=False)
         for passage, total in zip(passages, totals, strict=True)
     ]
-
-
-def _is_bulk(reply: Reply) -> bool:
-    """Records by the hundred and no logprobs: slow to read, and with nothing to score."""
-    texts = (reply.text, *(call.arguments for call in reply.tool_calls))
-    return not reply.tokens and sum(text.count('",') + text.count('":') for text in texts) > _BULK
 
 
 @dataclass(slots=True)
@@ -133,13 +125,14 @@ class Prompted:
     def likeness(self) -> Likeness:
         return Likeness.of(self.skeleton())
 
-    def conversation(self) -> int:
-        """The same for a retry, in any format, and for each later turn of a chat."""
+    def conversation(self) -> frozenset[int]:
+        """Marks, of which a retry in any format, a later turn and the same user each share one."""
         said = [one for one in self._prompt.passages if one.editable and not one.instructs]
         first = "".join(one.text for one in said if one.message == said[0].message)
         if len(first) > 2 * _TELLING_CHARACTERS:
             first = first[:_TELLING_CHARACTERS] + first[-_TELLING_CHARACTERS:]
-        return hash(squeezed(first))
+        user = as_text(self.request.get("safety_identifier") or self.request.get("user"))
+        return frozenset(map(hash, (squeezed(first), user) if user else (squeezed(first),)))
 
     def reasons(self) -> list[tuple[str, Why]]:
         """Each line that could be taken for a field, and why it was or was not."""
@@ -182,8 +175,6 @@ class Prompted:
         self.__dict__.pop("_wide", None)
 
     def reader(self, first: Reply) -> Reader:
-        if self.profile.mode == "score" and _is_bulk(first) and self.profile.answer == _NO_RULE:
-            return Reader()
         passages = [slot.passage for slot in self._slots if slot.passage.editable]
         if self.traits.several_prompts:
             passages = passages[:1]  # choice 0 answers the first

@@ -6,6 +6,7 @@ or without logprobs: a template that turns to short answers gets them back witho
 """
 
 import hashlib
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ _CREDIT = 32 * LONG_REPLY
 # Until its first answer, this many of a template's choices at once get alternatives. The rest get
 # each token's own logprob, which is a sixth of the size and still gives a confidence.
 _TRIALS = 4
+_WORD = re.compile(r"[^\W\d]+")
 _CAP_KEYS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
@@ -32,6 +34,7 @@ _CAP_KEYS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 class Habit:
     """What is known of one template's replies."""
 
+    family: "Habit | None" = None  # of the templates that may differ only by a date or a name
     credit: int = _FIRST_CREDIT
     answered: bool = False
     open_choices: int = 0
@@ -41,19 +44,22 @@ class Habit:
         """Around a primary. Gives the alternatives to ask for, or None for no logprobs at all."""
         choices = _choices(prompted)
         cap = max(as_count(prompted.request.get(key)) for key in _CAP_KEYS)
-        self.open_choices += choices
+        trying = self if self.answered else self.family or self
+        trying.open_choices += choices
         try:
             if 0 < cap * choices <= LONG_REPLY:
                 yield TOP_LOGPROBS
             elif self.credit <= 0:
                 yield None
             else:
-                yield TOP_LOGPROBS if self.answered or self.open_choices <= _TRIALS else 0
+                yield TOP_LOGPROBS if self.answered or trying.open_choices <= _TRIALS else 0
         finally:
-            self.open_choices -= choices
+            trying.open_choices -= choices
 
     def learn(self, prompted: Prompted, reading: Reading, tokens: int) -> bool:
         """`tokens` are those of all choices. Whether this request's other calls need logprobs."""
+        if self.family:
+            self.family.learn(prompted, reading, tokens)
         short = tokens <= LONG_REPLY * _choices(prompted)
         # Where a gate reads them they save whole calls, which is worth any length.
         gated = prompted.profile.mode != "score" and (prompted.gate or not reading.after_reasoning)
@@ -73,9 +79,21 @@ class Habits:
         self._habits: LRUCache[bytes, Habit] = LRUCache(MAX_TEMPLATES)
 
     def of(self, prompted: Prompted, model: str, template: str | None) -> Habit:
-        """The key is a digest, so that no prompt is kept."""
+        """A new template gets its family's credit: it may be an old one with a new date in it."""
         profile = prompted.profile
-        identity = [template, repr(prompted.skeleton())]
         # The rule and the mode decide what counts as an answer.
-        key = hashlib.sha256(encode([model, identity, profile.mode, repr(profile.answer)])).digest()
-        return self._habits.setdefault(key, Habit())
+        setting = model, profile.mode, repr(profile.answer)
+        if template:
+            return self._habits.setdefault(_key(setting, template), Habit())
+        skeleton = prompted.skeleton()
+        if habit := self._habits.get(key := _key(setting, None, repr(skeleton))):
+            return habit
+        opening = _WORD.findall(skeleton.instructions[:100])[:3]
+        kin = _key(setting, skeleton.labels, skeleton.declared, opening)
+        family = self._habits.setdefault(kin, Habit())
+        return self._habits.setdefault(key, Habit(family, family.credit))
+
+
+def _key(*parts: object) -> bytes:
+    """A digest, so that no prompt is kept."""
+    return hashlib.sha256(encode(list(parts))).digest()

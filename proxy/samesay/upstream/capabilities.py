@@ -96,6 +96,7 @@ def proven(blames: Sequence[Blame]) -> frozenset[str]:
 class _Refused:
     times: int = 0  # in a row
     skips: int = 0  # calls that go without the field before it is tried again
+    noted: int = 0  # `Capabilities.refusals` after the last time
 
 
 class Capabilities:
@@ -107,7 +108,7 @@ class Capabilities:
 
     def __init__(self) -> None:
         self._refused: TTLCache[Hashable, dict[str, _Refused]] = TTLCache(4096, REMEMBER_SECONDS)
-        self.ever_refused = False  # most upstreams never do, and a scope takes time to work out
+        self.refusals = 0  # most upstreams never refuse, and a scope takes time to work out
 
     def skip(self, scope: Hashable) -> set[str]:
         """The fields that one call should go without."""
@@ -116,15 +117,19 @@ class Capabilities:
             one.skips -= 1
         return set(fields)
 
-    def learn(self, scope: Hashable, refused: Collection[str], taken: Iterable[str]) -> None:
-        """Call it once a try has worked."""
+    def learn(
+        self, scope: Hashable, refused: Collection[str], taken: Iterable[str], began: int
+    ) -> None:
+        """Call it once a try has worked. `began` is what `refusals` was before the first try."""
+        self.refusals += bool(refused)
         fields = self._refused.get(scope, {})
         for name in taken:
             fields.pop(name, None)
         for name in refused:
             one = fields.setdefault(name, _Refused())
-            one.times += 1
-            one.skips = 4 ** min(one.times, 10) if one.times > 1 else 0
+            # Calls that were under way together may all have met one fault.
+            if began >= one.noted:
+                one.times, one.noted = one.times + 1, self.refusals
+                one.skips = 4 ** min(one.times, 10) if one.times > 1 else 0
         if refused:
             self._refused[scope] = fields
-            self.ever_refused = True

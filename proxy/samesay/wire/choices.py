@@ -71,7 +71,9 @@ class ChoicesDialect(Dialect):
         return any(chat_acted(body, self.message(choice)) for choice in choices)
 
     def says_nothing(self, chunk: Json) -> bool:
-        return "choices" in chunk and not any(map(self._says, as_objects(chunk["choices"])))
+        if "choices" not in chunk or any(map(self._says, as_objects(chunk["choices"]))):
+            return False
+        return not chat_acted(chunk, {})
 
     def _says(self, choice: Json) -> bool:
         said = (value for key, value in as_object(choice.get("delta")).items() if key != "role")
