@@ -44,7 +44,7 @@ class Offered(NamedTuple):
     """The labels, keys and tools that a request gives its reply to choose from."""
 
     labels: frozenset[str] = frozenset()
-    conversation: int = 0  # equal for requests that are no evidence beside each other
+    conversation: frozenset[int] = frozenset()  # requests that share a mark count as one
 
 
 class Stopwatch:
