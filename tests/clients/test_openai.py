@@ -151,7 +151,9 @@ def test_an_error_inside_a_stream_is_the_same(compare, route, data, number):
     mimic = data.draw(generated.mimics(fails_after=st.integers(0, 6)))
     arguments = {**prompted(route, number, "plain"), **options, "stream": True}
     _, by_mode = compare(mimic, route, "create", arguments)
-    assert len(by_mode["score"].calls) == 1
+    assert len(by_mode["relay"].calls) == 1
+    # An error in place of the first output may be about our logprobs.
+    assert len(by_mode["score"].calls) <= (2 if mimic.fails_after <= 4 else 1)
 
 
 RETRY_HEADERS = st.fixed_dictionaries(
@@ -182,7 +184,8 @@ def test_errors_are_the_same(compare, route, streamed, status, message, shape, h
     arguments = {**prompted(route, 3, "plain"), "model": "failing", "stream": streamed}
     direct, by_mode = compare(script, route, "create", arguments)
     assert direct.error[1] == status
-    assert status in (400, 403, 422) or all(len(run.calls) == 1 for run in by_mode.values())
+    most = 1 if status in (401, 409, 429, 503) else 2  # the rest may be about our logprobs
+    assert all(len(run.calls) <= most for run in by_mode.values())
 
 
 @pytest.mark.parametrize("call", ["create", "stream"])

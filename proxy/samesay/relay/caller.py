@@ -20,8 +20,10 @@ from samesay.wire.sse import Event, Framer
 
 # Reading to the very end lets the connection be reused, but is not worth a long wait.
 _LINGER_SECONDS = 0.25
-# How long a stream's headers and comments wait for its first output, and how much is held back.
+# How long a stream's headers and comments wait for its first output, how long the empty events
+# that open it do, and how large those may be.
 _HOLD_SECONDS = 2.0
+_HOLD_OPENING_SECONDS = 10.0
 _HOLD_BYTES = 1 << 20
 
 # Some refuse a field only beside another: logprobs with a reasoning effort (OpenAI), a prediction,
@@ -247,7 +249,7 @@ class _Opening:
     async def wait(
         self, response: Response, flow: Callable[[bytes], Awaitable[None]] | None
     ) -> None:
-        held = 0
+        waits = 0
         while True:
             try:
                 async with asyncio.timeout(_HOLD_SECONDS if flow else None):
@@ -258,12 +260,12 @@ class _Opening:
                 return None
             except TimeoutError:
                 opening = [event for event in self._events if event.data]
-                # Empty events that keep coming are there to keep the caller from timing out.
-                if not flow or 0 < held < len(opening):
+                waits += 1
+                if not flow or (opening and waits * _HOLD_SECONDS >= _HOLD_OPENING_SECONDS):
                     return None
-                # So are headers and comments, which suit a second try too.
+                # Headers and comments keep the caller from timing out, and suit a second try too.
                 comments = b"".join(event.raw for event in self._events if not event.data)
-                self._events, held = opening, len(opening)
+                self._events = opening
                 await flow(comments)
 
     async def _read(self, response: Response) -> None:
