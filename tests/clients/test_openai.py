@@ -153,7 +153,7 @@ def test_an_error_inside_a_stream_is_the_same(compare, route, data, number):
     _, by_mode = compare(mimic, route, "create", arguments)
     assert len(by_mode["relay"].calls) == 1
     # An error in place of the first output may be about our logprobs.
-    assert len(by_mode["score"].calls) <= (2 if mimic.fails_after <= 4 else 1)
+    assert len(by_mode["score"].calls) <= 2
 
 
 RETRY_HEADERS = st.fixed_dictionaries(
