@@ -34,6 +34,7 @@ FORMS = {
     "emphasis": "IMPORTANT: Be brief.\n§Question: Why?\n§Answer:",
     "translation": "Translate this into French.\n\n§Text: Hello.\n§Translation:",
     "after a passage": "It rained all day.\n\nThen it stopped.\n\n§Question: Did it rain?",
+    "after a passage to read": "Read this text.\n\nIt rained all day.\n\n§Question: Did it rain?",
     "after a record": "Name: Ann\nAGE:31\n§Question: How old is she?\n§Answer:",
     "around a record": "§Context: A patient.\nName: Ann\nAGE:31\n\n§Question: How old is she?",
     "around code": "§Question: What is printed?\nx = 1\nOUTPUT FILE:none\n§Answer:",
@@ -62,6 +63,12 @@ PASTES = {
     "statement": "STATEMENT:March\nACCOUNT:0042\nBALANCE:12",
     "blank form": "NAME:\nDATE:\nSUMMARY:",
     "newsletter": "Town News\n\nThe fair is back.\n\nQUESTION:Who is coming?\n\nAll.\n\nSee you.",
+    "mail": "From: a@shop.example\nSubject: Friday\n\nQUESTION:are you open?\nThanks, Ida",
+    "letter": "Dear Tom,\n\nQUESTION:is the hall free?\n\nIda",
+    "signed note": "We start at nine.\n\nQUESTION:who has the key?\nBest regards,\nIda Berg\nSales",
+    "one question in a briefing": "MS. ADE: Welcome.\nQUESTION: Is it signed?\nMS. ADE: Not yet.",
+    "timed transcript": "[09:01] Ida: Hello.\nQUESTION:when?\n[09:02] Ida: Soon.",
+    "request form": "REASON:a cough\nHISTORY:asthma\nQUESTION:infection?",
     "outline": "The plan has two parts.\nA. Scope\nB. Terms",
     "list": "We need these.\n- Eggs\n- Milk",
     "prose": "It rained all day.\nWe stayed in. \n\nThen it stopped. ",
@@ -129,6 +136,19 @@ def test_even_a_form_is_content_where_the_task_is_to_copy_it(instruction):
     worksheet = " QUESTION:What is 2 + 2?\n ANSWER:"
     assert not parse(f"{instruction}\n\n{worksheet}").has_fields
     assert not parse(instruction, worksheet, system=True).has_fields
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Summarize the following.\n\nCLAIM:what is asserted\nEVIDENCE:what backs it",
+        "Summarize this email.\n\nWe meet at nine.\n\nQUESTION:who has the key?",
+        "Hi Tom,\n\nQUESTION:who has the key?\nCONTEXT:Ida lost it.\n\nIda",
+        "Hi Tom,\n\nWe meet at nine.\n\nQUESTION:who has the key?",
+    ],
+)
+def test_what_a_task_or_a_greeting_introduces_is_content(text):
+    assert not parse(text).has_fields
 
 
 def test_a_frozen_label_does_not_keep_the_others_from_reading_as_one_form():

@@ -30,10 +30,24 @@ from samesay.formats.prompt_words import Role, role_of
 # Applications wrap a text in these, and hardly any document opens with one.
 _GENERIC = vocabulary.words("article document documents input passage sentence text")
 _LETTERS = vocabulary.words("a b c d e f g h")
+_TAIL = 400  # characters in which a signature is looked for
 
 _BREAK = re.compile(r"\n[ \t\r]*+\n\s*+(?=\S)")
 _TEXT = re.compile(r"\S")
 _OWN_LABEL = re.compile(r"[^\W\d_][\w ]{0,30}+[:：]")
+# As "MR. PRICE: " and "[09:14] Ann: ", which are no labels.
+_TURN = re.compile(
+    r"\n[ \t]*+(?:[\[(][\d:.]++[\])] ?\w|[A-Z][\w'-]++\.?(?: [A-Z(][\w.')-]*+){1,3}:[ \t]*+\S)"
+)
+# A farewell, or a last paragraph that is only a name.
+_SIGNATURE = re.compile(
+    r"""\n(?:
+        [ \t]*+(?i:thanks|thank\ you|cheers|(?:best\ |kind\ )?regards|best,|sincerely|yours)
+        [^\n]{0,30}+(?:\n|\Z)
+      | \r?\n(?:--?\ ?)?[A-Z][a-z]++(?:\ [A-Z][a-z]*+\.?){0,2}\s*+\Z
+    )""",
+    re.VERBOSE,
+)
 _SOLVED_IN_JSON = re.compile(r"\n(?:```json\s+)?\{")
 
 
@@ -119,11 +133,21 @@ class _Message:
         above, below = self._text[: first.start], self._text[last.line.end :]
         return Instructions(self._system, above, below, question)
 
+    def _is_spoken(self, entry: _Entry) -> bool:
+        """Only options and instructions follow an application's question: no turn, no signature."""
+        start, end = entry.line.end, entry.end
+        return entry.role is Role.QUESTION and bool(
+            _TURN.search(self._text, start, end)
+            or _SIGNATURE.search(self._text, max(start, end - _TAIL), end)
+        )
+
     # A plain form
 
     def _is_plain(self) -> bool:
         entries = self._entries
         if not self._above or not all(entry.role for entry in entries):
+            return False
+        if any(map(self._is_spoken, entries)):
             return False
         if self._has_label_in_body() or not (self._is_compact() or self._one_hand(entries)):
             return False
@@ -202,6 +226,8 @@ class _Message:
         roles = {entry.role for entry in entries}
         if Role.SPEAKER in roles:
             return False
+        if self._said.opens_letter or (entries[0].role is Role.REPLY and len(self._above) > 1):
+            return False
         if self._closing or (len(entries) == 1 and entries[0].key in _GENERIC):
             return True
         if any(self._said.names(entry.key) for entry in entries):
@@ -220,6 +246,8 @@ class _Message:
         options = list(takewhile(lambda entry: entry.role is Role.OPTIONS, reversed(pending)))
         del pending[len(pending) - len(options) :]
         if not pending or (question := pending.pop()).role is not Role.QUESTION:
+            return cue
+        if self._is_spoken(question):
             return cue
         if self._is_buried(question) and any(map(self._holds_block, pending)):
             return cue
@@ -260,6 +288,8 @@ class _Message:
         question, said = closing[0], self._said
         if said.wants_copy and not opening:
             return False
+        if not (self._is_cued or opening) and self._holds_own_questions():
+            return False
         if not self._above and said.is_brief and not said.has_title:
             return True
         if not self._is_cued and self._is_buried(question):
@@ -271,7 +301,16 @@ class _Message:
         twins = (one for one in self._above if one.key == question.key)
         if not is_alike or any(self._one_hand([one, question]) for one in twins):
             return False
-        return is_apart or (is_joined and bool(opening))
+        # Straight below the labelled lines of a pasted record, it is one more of those.
+        is_in_record = len(self._above) > len(opening) and not self._runs_on(self._above[-1])
+        return is_apart or (is_joined and bool(opening) and not is_in_record)
+
+    def _holds_own_questions(self) -> bool:
+        """Whether the text is a letter, or one that the message already sets a task on."""
+        said = self._said
+        if said.opens_letter or any(one.key == "subject" for one in self._above):
+            return True
+        return said.sets_task and said.points_at_text
 
     def _lone_cue(self, opening: Sequence[_Entry]) -> list[_Entry]:
         """The last line, unless it is the last blank of a pasted form."""

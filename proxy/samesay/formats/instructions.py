@@ -13,7 +13,8 @@ _DOCUMENT = r"""(?:
 )s?\b"""
 _POINTS = re.compile(
     rf"""\b(?:this|these|following|attached|pasted|my|our)\ (?:[\w&/-]+\ ){{0,3}}?{_DOCUMENT}
-      | \b{_DOCUMENT}\ (?:below|above)""",
+      | \b{_DOCUMENT}\ (?:below|above)
+      | \bthe\ following\.""",
     re.VERBOSE,
 )
 _COPIES = re.compile(
@@ -28,6 +29,20 @@ _COPIES = re.compile(
       | (?:recopie|copia|kopiere|relis|corrige|korrigiere|tradui[st]|traduce|übersetze)\b
     ) | перепиши|скопируй|переведи|вычитай|校对|抄写|翻译|校正|翻訳""",
     re.VERBOSE,
+)
+_SETS_TASK = re.compile(
+    r"""(?:please\ )?(?:
+        summari[sz]e|sum\ |extract|list|classify|categori[sz]e|analy[sz]e|rate|(?:re)?write|draft
+      | reply|respond|shorten|simplify|explain|describe|identify|check|review
+    )\b(?![^\n]*\b(?:question|answer|quer[yi]))""",
+    re.VERBOSE,
+)
+_OPENS_LETTER = re.compile(
+    r"""^[ \t]*+(?:
+        subject:
+      | (?:hi|hello|hey|dear|bonjour|hola|hallo|liebe|sehr\ geehrte)\b[^\n]{0,40},[ \t\r]*+$
+    )""",
+    re.VERBOSE | re.MULTILINE | re.IGNORECASE,
 )
 _PARAGRAPH_BREAK = re.compile(r"\n[ \t\r]*+\n")
 _UNPUNCTUATED = re.compile(
@@ -70,11 +85,20 @@ class Instructions:
         """As "Summarise this transcript." does."""
         return _POINTS.search(self._words) is not None
 
+    @property
+    def sets_task(self) -> bool:
+        """Whether the message opens with a whole task, which needs no question after it."""
+        return _SETS_TASK.match(self._above[:_REACH].casefold()) is not None
+
     @cached_property
     def has_title(self) -> bool:
         """Whether a document's heading stands above the lines."""
         lines = _UNPUNCTUATED.findall(self._above[:_REACH] + "\n" + self._above[-_REACH:])
         return any(line.isupper() or line.istitle() for line in lines)
+
+    @property
+    def opens_letter(self) -> bool:
+        return _OPENS_LETTER.search(self._above[:_REACH]) is not None
 
     @property
     def is_brief(self) -> bool:

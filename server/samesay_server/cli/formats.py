@@ -37,9 +37,8 @@ def formats(
     for line, row in json_lines(file):
         request = request_in(row)
         if request is None:
-            raise InputError(
-                file, line, 'not a request: it has no "messages", "prompt" or "input".'
-            )
+            problem = 'not a request: no "messages", no "prompt", and no "input" with a "model".'
+            raise InputError(file, line, problem)
         prompted = Prompted(*request, profile)
         total += 1
         varied += bool(prompted.variants(every=True))
