@@ -36,8 +36,9 @@ def wants_logprobs(body):
         saying(500, "logprobs is not supported with tools + stream", code=500),
         always({"object": "error", "message": "No logprobs here.", "code": 400}, 400),
         saying(400, "Bad request."),
+        saying(503, "No provider offers logprobs for this model."),
     ],
-    ids=["named", "forbidden", "llama.cpp", "flat", "unexplained"],
+    ids=["named", "forbidden", "llama.cpp", "flat", "unexplained", "unavailable"],
 )
 def test_refused_logprobs_are_left_out_and_remembered(rig, route, refusal, own_model):
     rig.upstream.script = refusing(wants_logprobs, refusal)

@@ -15,6 +15,7 @@ REMEMBER_SECONDS = 600
 # one. Any other status is about the key, the load or the time, which our fields do not change.
 _REFUSALS = frozenset({400, 403, 404, 422})
 _FAILURES = frozenset({500, 501, 502})
+_UNAVAILABLE = 503  # about the load, unless it names a field
 
 # The words by which an error names each field. The first match wins, so the narrower come first.
 _NAMED_BY = {
@@ -65,13 +66,15 @@ def blame(status: int, body: bytes, added: Collection[str], *, extra: bool) -> B
     error = _error(body)
     if status == 200:
         status = code if 400 <= (code := as_count(error.get("code"))) < 600 else 500
-    if not added or status not in _REFUSALS | _FAILURES:
+    if not added or status not in _REFUSALS | _FAILURES | {_UNAVAILABLE}:
         return None
     param = as_text(error.get("param")).removeprefix("body.").partition(".")[0]
     message = error_message(body).lower()
     named = (f for f, words in _NAMED_BY.items() if f in added and words.search(message))
     if field := param if param in added else next(named, None):
         return Blame(_with_dependents(field), named=True)
+    if status == _UNAVAILABLE:
+        return None
     kind = f"{error.get('type')} {error.get('code')}".lower()
     if _TOO_LONG.search(message) or _CALLERS_PARAM.match(param) or _CALLERS_CODE.search(kind):
         return None
