@@ -8,10 +8,11 @@ from random import Random
 from statistics import fmean, stdev
 
 from samesay.answers import Reading
-from samesay.checks.audit import Audit, audit_of
-from samesay.checks.budget import Allowance
-from samesay.checks.evidence import Ask, Evidence, Outcome
-from samesay.checks.policy import next_asks
+from samesay.policy.audit import Audit, audit_of
+from samesay.policy.budget import Allowance
+from samesay.policy.check import Check
+from samesay.policy.evidence import Ask, Evidence, Outcome
+from samesay.policy.plan import Plan
 from samesay.profile import Profile
 from samesay_monitor import rates
 from samesay_monitor.tallies import Tally
@@ -33,15 +34,17 @@ def audited(dissenters: int, noisy: bool) -> Audit:
     first, *variants = PROFILE.order
     evidence = Evidence(Outcome(Ask(first), Reading("A")), variants, audited=True)
     flipped = variants[len(variants) - dissenters :]
-    while asks := next_asks(Profile(mode="flag", exhaustive=True), evidence):
-        differs = [noisy if ask.repeat else ask.format in flipped for ask in asks]
-        answers = [Reading("B" if one else "A") for one in differs]
-        evidence = evidence.plus(list(map(Outcome, asks, answers)))
-    return audit_of(evidence)
+
+    def outcome(ask: Ask) -> Outcome:
+        differs = noisy if ask.repeat else ask.format in flipped
+        return Outcome(ask, Reading("B" if differs else "A"))
+
+    check = Check(Plan.of(PROFILE).flagging(exhaustive=True), evidence)
+    return audit_of(check.play(outcome).evidence)
 
 
 def stream(random: Random) -> Tally:
-    sampler, tallies = Allowance.of(PROFILE, random).audits, []
+    sampler, tallies = Allowance.of(PROFILE, "watch", "study", random).audits, []
     for place in range(REQUESTS):
         if sampler.picks():
             odds = FLIPS_IF_DOUBTFUL if place % 20 < BUSY else FLIPS_IF_CONFIDENT

@@ -22,7 +22,7 @@ import openai
 from samesay.errors import SamesayError
 from samesay.formats import CANONICAL
 from samesay.profile import Profile
-from samesay.wire.routes import DIALECTS
+from samesay.wire import DIALECTS
 from samesay_monitor.intervals import wilson
 from samesay_monitor.replay.folder import TRIALS, read_manifest, read_trials
 from samesay_monitor.replay.plan import PlannedTrial

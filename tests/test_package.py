@@ -14,7 +14,7 @@ LAYERS = [
     "samesay.answers",
     "samesay.wire",
     "samesay.upstream",
-    "samesay.checks",
+    "samesay.policy",
     "samesay.relay",
     "samesay_monitor",
     "samesay_server",
@@ -47,13 +47,15 @@ def test_stop_and_labels_narrow_what_changes():
         samesay.canonicalize(["text"])
 
 
-@pytest.mark.parametrize("layer", LAYERS)
+@pytest.mark.parametrize("layer", LAYERS[:-1])
 def test_imports_point_down(layer):
     [folder] = ROOT.glob("[pms]*/" + layer.replace(".", "/"))
     nodes = [
         node for path in folder.rglob("*.py") for node in ast.walk(ast.parse(path.read_bytes()))
     ]
     imported = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
+    imported |= {one.name for node in nodes if isinstance(node, ast.Import) for one in node.names}
+    assert imported
     above = tuple(LAYERS[LAYERS.index(layer) + 1 :])
     assert [module for module in imported if module.startswith(above)] == []
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from cachetools import LRUCache
 
 from samesay.answers.differences import keys_of
-from samesay.relay.ledger import Ledger, Offered
+from samesay.relay.record import Offered
 from samesay_monitor.common_words import is_common
 
 CONVERSATIONS = 20
@@ -19,7 +19,7 @@ _MAX_CHANGES = 3
 _MAX_TEMPLATES = 1000
 
 
-class _Record:
+class _History:
     """What one template has offered. It holds hashes, which mean nothing to another process."""
 
     def __init__(self) -> None:
@@ -48,19 +48,18 @@ class _Record:
 
 class Disclosure:
     def __init__(self) -> None:
-        self._records: LRUCache[str, _Record] = LRUCache(_MAX_TEMPLATES)
+        self._histories: LRUCache[str, _History] = LRUCache(_MAX_TEMPLATES)
 
-    def weigh(self, template: str, ledger: Ledger) -> tuple[set[str], Callable[[str], bool]]:
+    def weigh(self, template: str, offered: Offered) -> tuple[set[str], Callable[[str], bool]]:
         """Notes a request's offer. Gives the answers to keep, and a test for a field's name."""
-        offered = ledger.offered
-        if (record := self._records.get(template)) is None:
-            record = self._records[template] = _Record()
-        record.note(offered)
+        if (history := self._histories.get(template)) is None:
+            history = self._histories[template] = _History()
+        history.note(offered)
 
         def is_shared(word: str) -> bool:
-            return is_common(word) or (word in offered.labels and record.owns(word))
+            return is_common(word) or (word in offered.labels and history.owns(word))
 
         # One character is an option's letter, or a step of a rating scale.
-        answers = {one for one in ledger.listed_answers if len(one) == 1 and one.isascii()}
-        answers.update(filter(is_shared, ledger.listed_answers))
-        return answers | ledger.own_answers, lambda name: all(map(is_shared, keys_of(name)))
+        answers = {one for one in offered.listed if len(one) == 1 and one.isascii()}
+        answers.update(filter(is_shared, offered.listed))
+        return answers | offered.own, lambda name: all(map(is_shared, keys_of(name)))

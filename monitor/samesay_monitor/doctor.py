@@ -150,10 +150,8 @@ async def measure_noise(upstream: Upstream, model: str, repeats: int, room: Room
     """One call alone and the rest at once, since greedy output can depend on its batch."""
     room = replace(room, tokens=max(room.tokens, _ROOMS[0]))
     prompted = Prompted(CHAT, _chat(model, room), Profile())
-    first = await ask_greedily(upstream, prompted, None)
-    rest = await asyncio.gather(
-        *(ask_greedily(upstream, prompted, None) for _ in range(repeats - 1))
-    )
+    first = await ask_greedily(upstream, prompted)
+    rest = await asyncio.gather(*(ask_greedily(upstream, prompted) for _ in range(repeats - 1)))
     replies = [received.body.reply() for received in (first, *rest)]
     reader = prompted.reader(replies[0])
     readings = [reader.read(reply) for reply in replies]

@@ -5,8 +5,9 @@ from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
-from samesay.checks.policy import Action, Conclusion, Status
-from samesay.relay.ledger import Call, Ledger
+from samesay.policy.conclusion import Action, Conclusion, Status
+from samesay.relay.record import Record
+from samesay.upstream.meter import Call
 from samesay_monitor.template_metrics import TemplateMetrics
 
 _LATENCY = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600)
@@ -116,11 +117,12 @@ class Metrics:
         for result in ("written", "queue_full", "error"):
             self._stored.labels(result)
 
-    def record_request(self, ledger: Ledger, code: int, seconds: float) -> None:
-        self._requests.labels(ledger.route, ledger.mode, code).inc()
-        self._duration.labels(ledger.route, ledger.mode).observe(seconds)
-        if ledger.mode != "none":
-            self._overhead.labels(ledger.mode).observe(ledger.working.seconds)
+    def record_request(self, route: str, mode: str, code: int, seconds: float, own: float) -> None:
+        """`own` is the part of `seconds` that was samesay's work."""
+        self._requests.labels(route, mode, code).inc()
+        self._duration.labels(route, mode).observe(seconds)
+        if mode != "none":
+            self._overhead.labels(mode).observe(own)
 
     def record_calls(self, calls: Sequence[Call]) -> None:
         for call in calls:
@@ -134,16 +136,17 @@ class Metrics:
     def record_stored(self, result: str, verdicts: int) -> None:
         self._stored.labels(result).inc(verdicts)
 
-    def record_outcome(self, ledger: Ledger) -> None:
+    def record_outcome(self, record: Record | None, faults: int) -> None:
         """Once for each request, when its last call has ended."""
-        if isinstance(ledger.audit, str):
-            self._void_audits.labels(ledger.audit).inc()
-        if ledger.shed:
+        if faults:
+            self._faults.inc(faults)
+        if record is None:
+            return
+        if isinstance(record.audit, str):
+            self._void_audits.labels(record.audit).inc()
+        if record.shed:
             self._shed.inc()
-        if ledger.faults:
-            self._faults.inc(ledger.faults)
-        if ledger.conclusion:
-            self._record_verdict(ledger.conclusion)
+        self._record_verdict(record.conclusion)
 
     def _record_verdict(self, conclusion: Conclusion) -> None:
         self._verdicts.labels(conclusion.status).inc()

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from samesay.answers import Reading
 from samesay.answers.confidence import Doubt
-from samesay.checks.evidence import Outcome
+from samesay.policy.evidence import Outcome
 from samesay.wire.codec import Json
 
 _WITHHELD = "(withheld "

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from samesay.checks.audit import Audit
+from samesay.policy.audit import Audit
 from samesay_monitor.observations import Observation
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
@@ -33,13 +33,13 @@ class Tally(NamedTuple):
         verdict, audit = observation.verdict, observation.audit
         tally = cls(
             requests=1,
-            tokens=verdict["usage"]["prompt_tokens"] + verdict["usage"]["completion_tokens"],
+            tokens=verdict.usage.prompt_tokens + verdict.usage.completion_tokens,
             extra_calls=observation.extra_calls,
             extra_tokens=observation.extra_tokens,
             scored=observation.confidence is not None,
             confidence=observation.confidence or 0,
             checked=observation.checked,
-            flips=verdict["status"] == "inconsistent",
+            flips=verdict.status == "inconsistent",
         )
         return tally.with_audit(audit) if audit else tally
 

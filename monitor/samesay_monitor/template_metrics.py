@@ -141,7 +141,7 @@ class TemplateMetrics:
         labels = (*pair, observation.format_set)
         found = Tally().with_audit(audit) if audit else Tally()
         yield self._requests, (*pair, observation.format), 1
-        yield self._flips, labels, observation.verdict["status"] == "inconsistent"
+        yield self._flips, labels, observation.verdict.status == "inconsistent"
         yield self._audits, labels, found.audits
         yield self._inconsistent, labels, found.audit_inconsistent
         yield self._disagreement, labels, found.audit_disagreement

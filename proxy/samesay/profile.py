@@ -10,6 +10,7 @@ from samesay.formats import FORMATS, WIDE_FORMATS, FormatSet, formats_of, set_of
 from samesay.tuned import Policy, Tuned
 
 Mode = Literal["relay", "score", "watch", "flag", "vote"]
+OnFlip = Literal["keep", "escalate", "reject"]
 
 WATCH_BUDGET = 0.05
 MOST_CALLS = 64
@@ -37,7 +38,7 @@ class Profile(BaseModel):
         description="The path of a file that `samesay tune` wrote, or what it holds under this "
         "key. For its models it stands in for `threshold`, `order` and `waves`.",
     )
-    on_inconsistent: Literal["keep", "escalate", "reject"] = Field(
+    on_inconsistent: OnFlip = Field(
         default="keep",
         description="What `flag` and `vote` do about an inconsistent answer: "
         "only report it, ask `escalate_to`, or answer 422.",
@@ -140,19 +141,17 @@ class Profile(BaseModel):
         """`order`, for the set in use. A request may choose another set than its profile's."""
         if self.formats == "study":
             return tuple(number for number in self.order if number in FORMATS) or tuple(FORMATS)
-        if any(number in WIDE_FORMATS for number in self.order):
-            return self.order
-        return _widened(self.order)
+        return self.wide_order
+
+    @property
+    def wide_order(self) -> tuple[int, ...]:
+        is_wide = any(number in WIDE_FORMATS for number in self.order)
+        return self.order if is_wide else _widened(self.order)
 
     @property
     def tuned_order(self) -> tuple[int, ...]:
         """Formats that write one prompt go by the first of their numbers here, as in tuning."""
         return _ORDER if self.formats == "study" else _widened(_ORDER)
-
-    @property
-    def elects(self) -> bool:
-        """Whether the majority's reply takes the place of an inconsistent primary."""
-        return self.mode == "vote" and self.on_inconsistent == "keep"
 
     def policy(self, model: str) -> Policy | None:
         """The tuned one, if it was tuned on this model and on this set of formats."""

@@ -4,7 +4,7 @@ import html
 import re
 from contextlib import closing
 
-from samesay.checks.audit import Audit
+from samesay.policy.audit import Audit
 from samesay_monitor.store.database import Store
 from samesay_monitor.store.writing import write
 from tests.support.observations import observation
@@ -19,16 +19,13 @@ def audits(count, flips, at=None, template="quiz", answers=("B", "C"), noisy=0, 
             at,
             template,
             "inconsistent" if flipped else "consistent",
+            formats=[(n, answers[flipped and n == 3]) for n in (4, 3, 1, 2, 7, 0, 5, 6)],
             checked=True,
             audit=Audit(0.25 * flipped, number < noisy),
             extra_calls=8,
             extra_tokens=7,
             **fields,
         )
-        one.verdict["formats"] = [
-            {"format": format, "answer": answers[flipped and format == 3]}
-            for format in (4, 3, 1, 2, 7, 0, 5, 6)
-        ]
         made.append(one)
     return made
 

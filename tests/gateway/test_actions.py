@@ -91,7 +91,8 @@ def test_a_stored_response_is_not_replaced_by_one_that_its_upstream_lacks(rig, s
 
 
 @pytest.mark.parametrize(
-    ("profile", "stage"), [("reject", "exchange.rejection"), ("escalate", "check.escalation_order")]
+    ("profile", "stage"),
+    [("reject", "exchange._rejection"), ("escalate", "prompted.Prompted.escalation_order")],
 )
 def test_an_action_that_throws_leaves_the_primary(rig, monkeypatch, profile, stage):
     monkeypatch.setattr(f"samesay.relay.{stage}", None)

@@ -8,12 +8,12 @@ from tests.support.routes import objects_of, text_of
 
 STAGES = [
     "samesay.relay.prompted.parse_prompt",
-    "samesay.relay.exchange.must_buffer",
+    "samesay.relay.prompted.Prompted.primary_order",
     "samesay.relay.prompted.detect",
-    "samesay.relay.asker.extra_order",
+    "samesay.relay.prompted.Prompted.extra_order",
     "samesay.relay.asker.early_stop",
-    "samesay.checks.driver.conclude",
-    "samesay.relay.exchange.verdict_object",
+    "samesay.policy.check.conclude",
+    "samesay.policy.verdict.Verdict.of",
     "samesay.formats.LabelRestorer.feed",
     "samesay.formats.LabelRestorer.flush",
 ]

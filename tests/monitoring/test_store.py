@@ -285,7 +285,7 @@ def test_retention(store_place, monkeypatch):
             write(connection, [*old, flip, *plain])
         keeper = writer.Writer(store, Retention(verdicts=2), lambda *_: None)
         keeper.start()
-        wanted = {(one.verdict["id"],) for one in (flip, *plain[-2:])}
+        wanted = {(one.verdict.id,) for one in (flip, *plain[-2:])}
         assert eventually(lambda: set(rows(store_place, select(checks.c.id))) == wanted)
         keeper.close()
     assert requests_tallied(store_place) == 10

@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from samesay.checks.evidence import Ask, Evidence, Outcome
-from samesay.checks.policy import conclude, next_asks
+from samesay.policy.check import Check
+from samesay.policy.evidence import Ask, Evidence, Outcome
+from samesay.policy.plan import Plan
 from samesay.profile import Profile
 from samesay_monitor.report.vote import Vote
 from tests.report.made import by_format, figures, seen, trial
@@ -18,9 +19,10 @@ def voted(replies, primary):
     profile = Profile(mode="vote")
     variants = [number for number in profile.order if number != primary]
     evidence = Evidence(Outcome(Ask(primary), replies[primary].reading), variants)
-    while asks := next_asks(profile, evidence):
-        evidence = evidence.plus([Outcome(ask, replies[ask.format].reading) for ask in asks])
-    return conclude(profile, evidence).returned.answer, 1 + len(evidence.outcomes)
+    ended = Check(Plan.of(profile), evidence).play(
+        lambda ask: Outcome(ask, replies[ask.format].reading)
+    )
+    return ended.returned.answer, 1 + len(ended.evidence.outcomes)
 
 
 @given(st.lists(st.text("ABC?", min_size=8, max_size=8), max_size=3))

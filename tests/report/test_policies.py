@@ -109,10 +109,10 @@ def test_the_simulator_and_the_live_proxy_agree(keys):
             upstream.script = FakeModel(dict(enumerate(answers)))
             live = proxy.post(chat()).json()["samesay"]
             item = request_of(trial(answers, confidence=0.6), profile)
-            conclusion, calls, escalates = simulator.serve(item)
-            action = "escalated" if escalates else conclusion.action
+            conclusion, calls = simulator.serve(item)
+            action, escalates = conclusion.action, conclusion.action == "escalated"
             assert (live["status"], live.get("action")) == (conclusion.status, action)
-            assert live["answer"] == conclusion.returned.answer
+            assert escalates or live["answer"] == conclusion.returned.answer
             assert live["calls"] == len(calls) + escalates
 
 

@@ -4,23 +4,16 @@ import os
 import time
 
 from samesay.formats import Skeleton
+from samesay.policy.verdict import FormatAnswer, Verdict
+from samesay.wire.dialect import Usage
 from samesay_monitor.observations import Observation
 from samesay_monitor.templates import Template
 
 
-def observation(at=None, template="quiz", status="suspect", **fields):
-    verdict = {
-        "id": "chk_" + os.urandom(12).hex(),
-        "status": status,
-        "reason": None,
-        "answer": "B",
-        "confidence": 0.6,
-        "agreement": None,
-        "calls": 1,
-        "formats": [{"format": 4, "answer": "B"}],
-        "controls": [],
-        "usage": {"prompt_tokens": 20, "completion_tokens": 1},
-    }
+def observation(at=None, template="quiz", status="suspect", formats=((4, "B"),), **fields):
+    formats = tuple(FormatAnswer(*one) for one in formats)
+    check_id = "chk_" + os.urandom(12).hex()
+    verdict = Verdict(check_id, status, None, "B", 0.6, None, 1, formats, Usage(20, 1))
     defaults = {
         "time": at or time.time(),
         "model": "m",

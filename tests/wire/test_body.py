@@ -6,9 +6,9 @@ import random
 
 import pytest
 
+from samesay.wire import DIALECTS
 from samesay.wire.body import StreamedBody, WholeBody
 from samesay.wire.dialect import Edits
-from samesay.wire.routes import DIALECTS
 from tests.support.model import DONE, FakeModel, request_for
 
 ODD = [None, True, -1, 2**70, math.nan, "", "stop", "\ud83d", [], [None], [{}], {}, {"a": []}]

@@ -2,12 +2,12 @@
 
 import json
 
+from samesay.wire import DIALECTS
 from samesay.wire.chat import CHAT
 from samesay.wire.codec import Json, as_object
 from samesay.wire.completions import COMPLETIONS
 from samesay.wire.dialect import Dialect
 from samesay.wire.responses import RESPONSES
-from samesay.wire.routes import DIALECTS
 from samesay_monitor.datasets.columns import as_written
 from samesay_monitor.datasets.items import LoggedRequest
 from samesay_monitor.datasets.lines import RowError, shown

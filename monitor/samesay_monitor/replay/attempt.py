@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from samesay.errors import HttpError
-from samesay.relay.caller import Caller, Refusal
-from samesay.relay.ledger import Ledger
-from samesay.relay.survey import refusal_error
+from samesay.upstream.caller import Caller, Destination, Refusal, refusal_error
 from samesay.upstream.capabilities import error_message, out_of_quota
 from samesay.upstream.client import Upstream
+from samesay.upstream.meter import Meter
+from samesay.wire import DIALECTS
 from samesay.wire.codec import Json, as_object, decode_reply
-from samesay.wire.routes import DIALECTS
 from samesay_monitor.replay.plan import Job
 from samesay_monitor.replay.records import reply_record
 
@@ -39,7 +38,9 @@ Attempt = Callable[[Job], Awaitable[Json | Failure]]
 
 async def attempt(upstream: Upstream, job: Job) -> Json | Failure:
     dialect = DIALECTS[job.route]
-    caller = Caller(upstream, upstream.target(dialect.path), dialect, job.order.body, Ledger())
+    caller = Caller(
+        Destination.at(upstream, dialect, job.order.body.get("model")), dialect, Meter()
+    )
     try:
         received = await caller.call(job.order)
     except HttpError as error:

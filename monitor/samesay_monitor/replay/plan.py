@@ -10,11 +10,10 @@ from pydantic import BaseModel, ConfigDict
 from samesay.answers import Reader, Reply, detect
 from samesay.formats import CANONICAL, FormatSet, describe, formats_of, parse_prompt
 from samesay.profile import Profile
-from samesay.relay.caller import Order
-from samesay.relay.orders import extra_order
 from samesay.relay.prompted import Prompted
+from samesay.upstream.caller import Order
+from samesay.wire import DIALECTS
 from samesay.wire.codec import Json, encode
-from samesay.wire.routes import DIALECTS
 from samesay_monitor.replay.study import LABELS, Strategy
 from samesay_monitor.trials import task_rule
 
@@ -159,7 +158,7 @@ def jobs_of(
     referenced = trial.prompted(profile, referenced=True) if trial.reference_request else plain
     for number in wanted:
         call = calls[number - first]
-        order = extra_order(referenced if call.kind == "reference" else plain, call.format)
+        order = (referenced if call.kind == "reference" else plain).extra_order(call.format)
         if call.kind == "sample":
             # A seed for each, or the samples of two formats would share their luck.
             added = order.edits.added | {"temperature": 1, "seed": number}

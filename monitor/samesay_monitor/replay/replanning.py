@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+from samesay.wire import DIALECTS
 from samesay.wire.codec import encode
-from samesay.wire.routes import DIALECTS
 from samesay_monitor.files import replacing
 from samesay_monitor.replay.folder import (
     FORMAT_VERSION,

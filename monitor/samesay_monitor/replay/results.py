@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from samesay.answers import Reader, Reply
-from samesay.checks.evidence import NO_READING
 from samesay.errors import SamesayError
 from samesay.formats import CANONICAL
+from samesay.policy.evidence import NO_READING
 from samesay.profile import Profile
 from samesay.wire.codec import Json
 from samesay.wire.dialect import Usage

@@ -106,10 +106,10 @@ class PolicyTally:
         self._narrower |= not set(self._profile.asking_order).issubset(trial.formats)
         first = request.evidence.primary.answer
         for name, simulator in self._simulators.items():
-            conclusion, calls, escalates = simulator.serve(request)
+            conclusion, calls = simulator.serve(request)
             outcome = conclusion.returned.answer, conclusion.action == "rejected"
             served = _Served(trial.gold, first, *outcome, len(calls), tokens_in(calls))
-            if escalates:
+            if conclusion.action == "escalated":
                 self._escalating[trial.id] = served
             else:
                 self._tallies[name].add(served)

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from random import Random
 from typing import NamedTuple
 
-from samesay.checks.action import acted_on, should_escalate
-from samesay.checks.budget import Allowance
-from samesay.checks.evidence import Ask, Evidence, Outcome
-from samesay.checks.policy import Conclusion
-from samesay.checks.rehearsal import play
 from samesay.formats import CANONICAL
+from samesay.policy.budget import Allowance
+from samesay.policy.check import Check
+from samesay.policy.conclusion import Conclusion
+from samesay.policy.evidence import Ask, Evidence, Outcome
+from samesay.policy.plan import Plan
 from samesay.profile import Profile
 from samesay.tuned import Gate
 from samesay_monitor.trials import Seen, Trial
@@ -32,8 +32,7 @@ class Request(NamedTuple):
 
 class Played(NamedTuple):
     conclusion: Conclusion
-    calls: Sequence[Seen]
-    escalates: bool  # the stronger model is asked next, which `calls` does not count
+    calls: Sequence[Seen]  # without the stronger model's
 
 
 def request_of(trial: Trial, profile: Profile) -> Request | None:
@@ -63,23 +62,24 @@ class Simulator:
     """Serves requests one after another, so that they share the profile's `budget`."""
 
     def __init__(self, profile: Profile) -> None:
-        self._profile = profile
+        self._plan = Plan.of(profile)
         limited = profile.checks and not profile.exhaustive
-        self._budget = Allowance.of(profile, Random(0)).checks if limited else None
+        self._budget = (
+            Allowance.of(profile, profile.mode, profile.formats, Random(0)).checks
+            if limited
+            else None
+        )
 
     def serve(self, request: Request) -> Played:
-        profile, budget = self._profile, self._budget
-        if budget:
-            budget.earn()
-        conclusion = play(
-            profile, request.evidence, lambda ask: _outcome(ask, request.reply_to(ask)), budget
-        )
+        def outcome(ask: Ask) -> Outcome:
+            # What the stronger model says is in another run, if anywhere.
+            return Outcome(ask) if ask.escalated else _outcome(ask, request.reply_to(ask))
+
+        if self._budget:
+            self._budget.earn()
+        conclusion = Check(self._plan, request.evidence).play(outcome, self._budget)
         made = [request.reply_to(one.ask) for one in conclusion.evidence.outcomes]
-        escalates = should_escalate(profile, conclusion)
-        if escalates and budget:
-            budget.spend(1, on_credit=1)
-        final = conclusion if escalates else acted_on(profile, conclusion)
-        return Played(final, [request.primary, *made], escalates)
+        return Played(conclusion, [request.primary, *made])
 
 
 def _outcome(ask: Ask, seen: Seen) -> Outcome:

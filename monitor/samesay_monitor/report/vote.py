@@ -5,10 +5,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from samesay.answers import Reading
-from samesay.checks.evidence import Ask, Evidence, Outcome
-from samesay.checks.policy import wants_variants
-from samesay.checks.rehearsal import play
 from samesay.formats import CANONICAL
+from samesay.policy.check import Check
+from samesay.policy.evidence import Ask, Evidence, Outcome
+from samesay.policy.gate import wants_variants
+from samesay.policy.plan import Plan
 from samesay.profile import Profile
 from samesay_monitor.report.scores import answer_of
 from samesay_monitor.trials import Seen
@@ -25,16 +26,15 @@ class Served(NamedTuple):
 
 class Vote:
     def __init__(self, profile: Profile) -> None:
-        voting = {"mode": "vote", "on_inconsistent": "keep", "exhaustive": False}
-        self._profile = profile.model_copy(update=voting)
+        self._plan = Plan("vote", profile.threshold, profile.waves, profile.max_calls)
         # Of a trial of the study's set, this order picks what that set's own would.
-        self._order = profile.model_copy(update={"formats": "wide"}).asking_order
+        self._order = profile.wide_order
         # The policy sees only which answers are equal, and few such patterns occur.
         self._played = lru_cache(maxsize=32768)(self._play)
 
     def cleared(self, primary: Seen) -> bool:
         """The gate lets this reply through, or it has no answer to vote on."""
-        return not wants_variants(self._profile, Outcome(Ask(None), primary.reading))
+        return not wants_variants(self._plan, Outcome(Ask(None), primary.reading))
 
     def each_as_primary(
         self, replies: Mapping[int, Seen], control: Seen | None, unreturnable: Collection[int] = ()
@@ -62,7 +62,7 @@ class Vote:
             return Outcome(ask, Reading(pattern[place(ask)]), greedy)
 
         evidence = Evidence(outcome(Ask(0)), range(1, len(pattern) - 1), unreturnable=unreturnable)
-        conclusion = play(self._profile, evidence, outcome)
+        conclusion = Check(self._plan, evidence).play(outcome)
         calls = (place(made.ask) for made in conclusion.evidence.outcomes)
         return place(conclusion.returned.ask), (0, *calls)
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from sqlalchemy import Connection, select
 
+from samesay.wire import DIALECTS
 from samesay.wire.codec import Json
-from samesay.wire.routes import DIALECTS
 from samesay_monitor.store.tables import checks
 
 _CHECK_ID = re.compile(r"chk_[0-9a-f]{1,64}")

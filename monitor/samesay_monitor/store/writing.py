@@ -45,16 +45,16 @@ def _add_checks(connection: Connection, batch: Sequence[Observation]) -> bool:
 def _cells(one: Observation) -> tuple[object, ...]:
     """In the order of the table's columns."""
     return (
-        one.verdict["id"],
+        one.verdict.id,
         one.time,
         one.model,
         one.template.name,
         one.format,
         one.mode,
-        one.verdict["status"],
+        one.verdict.status,
         one.checked,
         one.audit is not None,
-        _text(one.verdict),
+        _text(one.verdict.for_store()),
         one.transcript and _text(one.transcript),
         one.readings and _text(one.readings),
         one.format_set,

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from samesay.answers import Reading
-from samesay.checks.evidence import Ask, Outcome
 from samesay.formats import CANONICAL
+from samesay.policy.evidence import Ask, Outcome
 
 
 def disagree(readings: Iterable[Reading]) -> bool:

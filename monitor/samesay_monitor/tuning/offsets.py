@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from samesay.checks.forecast import UNLISTED, Signals, closest_call, gaps, is_scored
+from samesay.policy.gate import UNLISTED, Signals, closest_call, gaps, is_scored
 from samesay.tuned import Offsets, Weights
 from samesay_monitor.readings import is_stand_in
 from samesay_monitor.tuning.items import Item

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from samesay.checks.forecast import Signals
+from samesay.policy.gate import Signals
 from samesay.tuned import Weights
 
 _PULL, _PULL_ON_BIAS = 1.0, 0.1

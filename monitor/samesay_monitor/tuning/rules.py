@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from samesay.checks.forecast import Signals, is_scored, reply_signals, weights_for
+from samesay.policy.gate import Signals, is_scored, reply_signals, weights_for
 from samesay.tuned import Rules, Weights
 from samesay_monitor.tuning.items import Item
 from samesay_monitor.tuning.offsets import fit_offsets

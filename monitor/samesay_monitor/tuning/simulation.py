@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from samesay.checks.evidence import Evidence, Outcome
-from samesay.checks.forecast import next_step
-from samesay.checks.policy import Conclusion, gate_confidence
-from samesay.checks.rehearsal import play_flag
+from samesay.policy.check import Check
+from samesay.policy.conclusion import Conclusion
+from samesay.policy.evidence import Evidence, Outcome
+from samesay.policy.gate import gate_confidence, next_step
+from samesay.policy.plan import Plan
 from samesay.profile import Profile
 from samesay.tuned import Gate, Rules
 from samesay_monitor.tuning.items import Item
@@ -34,7 +35,8 @@ class Point(NamedTuple):
 def played(profile: Profile, item: Item, primary: int, gate: Gate | None) -> Conclusion:
     replies: dict[int | None, Outcome] = {n: item.outcome(n) for n in item.readings}
     variants = item.variants(primary, profile.asking_order)
-    return play_flag(profile, Evidence(replies[primary], variants, gate=gate), replies)
+    plan = Plan.of(profile).flagging(exhaustive=False)
+    return Check(plan, Evidence(replies[primary], variants, gate=gate)).rehearse(replies)
 
 
 def tuned_trace(profile: Profile, item: Item, rules: Rules) -> Trace:

@@ -10,7 +10,7 @@ from samesay.formats import CANONICAL, set_of
 from samesay.profile import Profile
 from samesay.relay.prompted import Prompted
 from samesay.tuned import ANY
-from samesay.wire.routes import DIALECTS
+from samesay.wire import DIALECTS
 from samesay_monitor.readings import unpack_readings
 from samesay_monitor.replay.folder import read_manifest, read_trials
 from samesay_monitor.replay.results import read_run

@@ -1,1 +1,1 @@
-"""Private: one request from start to end, put together from the other packages."""
+"""Private: one request from start to end. `exchange` is where to start reading."""

@@ -4,14 +4,13 @@ A limit suits every upstream better than hanging up on a stream: the call still 
 and keeps its connection. The price is a second call where the limit came too soon.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from samesay.answers import Reader, Reading, Reply
 from samesay.answers.early import Complete, by_opening, by_schema
-from samesay.relay.caller import Caller, Order, Received, Refusal
-from samesay.relay.orders import capped_order
 from samesay.relay.prompted import Prompted
-from samesay.relay.quota import Quota
+from samesay.upstream.caller import Caller, Order, Received, Refusal
 from samesay.wire.dialect import Dialect
 
 _CAPS = (16, 24, 32, 48, 64, 96, 128, 192, 256)  # the Responses API takes no less than 16
@@ -27,17 +26,25 @@ class EarlyStop:
     complete: Complete
     second_tries: int  # those that fit in `max_calls`, beside all that the check may ask
 
-    async def call(self, caller: Caller, order: Order, quota: Quota) -> Received | Refusal | None:
+    async def call(
+        self, caller: Caller, order: Order, grant: Callable[[Caller], bool]
+    ) -> Received | Refusal | None:
         """A reply that holds its whole answer. None if that takes a call that is not granted."""
         if self.second_tries > 0:
             self.second_tries -= 1  # held meanwhile, since a wave's calls run at once
-            received = await caller.call(capped_order(order, self.dialect, self.cap))
+            received = await caller.call(self._capped(order))
             if self._suffices(received):
                 self.second_tries += 1
                 return received
-            if not quota.grant_sequel(caller.spare_calls):
+            if not grant(caller):
                 return None
         return await caller.call(order)
+
+    def _capped(self, order: Order) -> Order:
+        """Under the key that the caller's own limit has, which the upstream is known to take."""
+        keys = (self.dialect.cap_key, "max_tokens")
+        key = next((key for key in keys if order.body.get(key)), self.dialect.cap_key)
+        return order.adding(order.edits.added | {key: self.cap})
 
     def _suffices(self, received: Received | Refusal) -> bool:
         if isinstance(received, Refusal):

@@ -1,39 +1,43 @@
-"""One request to a route that we understand, from the caller's body to the reply's last byte.
+"""One request to a route that samesay reads, from the caller's body to the reply's last byte.
 
-Whatever goes wrong in our own analysis, the caller gets the upstream's reply.
+`Exchange.run` is the whole of it, in order. Whatever goes wrong in our own analysis, the caller
+gets the upstream's reply: each step that may fail notes the fault, and the rest go on without it.
 """
 
 import asyncio
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
-from samesay.checks.budget import Allowance
-from samesay.checks.evidence import Ask, Evidence, Outcome
-from samesay.checks.policy import Conclusion
-from samesay.checks.verdict import verdict_headers, verdict_object
+from samesay.answers import AnswerRule, Reader, Reply
+from samesay.errors import RequestError
+from samesay.policy.budget import Allowance
+from samesay.policy.conclusion import Conclusion
+from samesay.policy.evidence import Ask, Evidence, Outcome
+from samesay.policy.plan import Plan
+from samesay.policy.verdict import Verdict
 from samesay.profile import Profile
-from samesay.relay.caller import Caller, Order, Received, Refusal
-from samesay.relay.check import Check
-from samesay.relay.follow_up import FollowUp, follow_up
-from samesay.relay.ledger import Ledger, Traffic
-from samesay.relay.orders import primary_order
+from samesay.relay.asker import Asker, Locate
+from samesay.relay.background import FollowUp, follow_up
+from samesay.relay.habits import Habit, Habits
 from samesay.relay.prompted import Prompted
-from samesay.relay.replacing import must_buffer, rejection
-from samesay.relay.scoring import Habit, Habits
-from samesay.relay.second_model import Locate
-from samesay.upstream.client import Target, Upstream
+from samesay.relay.record import Record, Traffic
+from samesay.upstream.caller import Caller, Destination, Order, Received, Refusal
+from samesay.upstream.client import Target
 from samesay.upstream.headers import Headers
-from samesay.wire.codec import Json, as_text
-from samesay.wire.dialect import TOP_LOGPROBS, Dialect, Edits
+from samesay.upstream.meter import Meter
+from samesay.wire.codec import Json, as_text, encode
+from samesay.wire.dialect import Dialect, Edits
 from samesay.wire.sse import Event
 
 # A request over this is scanned in a thread, so that it does not hold up the small ones.
 _LARGE_BYTES = 1 << 15
 # Of the time that the caller's SDK will wait, so that the reply is there before it gives up.
 _PATIENCE_USED = 0.9
-_CHARACTERS_A_TOKEN = 4
+_BULK = 500  # keys and strings in JSON
+_NO_RULE = AnswerRule()
+_REJECTION_HEADERS = {b"content-type": b"application/json", b"x-should-retry": b"false"}
 
 # What is left when our own analysis fails. It must not need the policy, which may be at fault.
 _UNREAD = Outcome(Ask(None))
@@ -57,9 +61,12 @@ class Sink(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Inbound:
+    """A request, with the options that apply to it."""
+
     dialect: Dialect
     body: Json  # without our own options
     raw: bytes | None  # the same, as the caller wrote it; None if it had to change
+    size: int  # in bytes
     profile: Profile
     allowance: Allowance
     template: str | None = None  # the caller's name for its prompt
@@ -71,65 +78,143 @@ class Inbound:
 
 
 class Exchange:
+    # These two are set before the reply leaves, so that they outlast a caller that hangs up.
+    record: Record | None = None
     follow_up: FollowUp | None = None  # what is left to do once the reply has gone
-    _buffers = False
-    _habit: Habit | None = None
 
     def __init__(
         self,
         inbound: Inbound,
-        upstream: Upstream,
-        target: Target,
+        destination: Destination,
         locate: Locate,
-        ledger: Ledger,
-        sink: Sink,
         habits: Habits,
+        meter: Meter,
+        sink: Sink,
     ) -> None:
-        self._habits = habits
-        self._caller_leaves_at = time.monotonic() + _patience(target) * _PATIENCE_USED
         self._inbound = inbound
-        self._ledger = ledger
-        self._sink = sink
         self._locate = locate
+        self._habits = habits
+        self._meter = meter
+        self._sink = sink
+        self._caller = Caller(destination, inbound.dialect, meter, inbound.profile.max_calls)
+        self._give_up_at = time.monotonic() + _patience(destination.target) * _PATIENCE_USED
         self._gives_verdict = inbound.profile.mode != "relay"
-        self._caller = Caller(upstream, target, inbound.dialect, inbound.body, ledger)
 
     async def run(self) -> None:
-        large = self._ledger.request_bytes > _LARGE_BYTES
+        large = self._inbound.size > _LARGE_BYTES
         prompted, order = await asyncio.to_thread(self._prepare) if large else self._prepare()
-        received = await self._ask_primary(prompted, order)
-        verdict = None
-        if self._gives_verdict and isinstance(received, Received):
-            received, verdict = await self._check(prompted, received)
-        if isinstance(received, Refusal):
-            await self._refuse(received)
-            return
-        with self._ledger.working:
-            content = b"".join([*received.unsent, self._ending(received, verdict)])
+        habit = self._habit(prompted, order)
+        reply = await self._ask_primary(prompted, order, habit)
+        if isinstance(reply, Refusal):
+            return await self._refuse(reply)
+        if not self._gives_verdict:
+            return await self._deliver(reply, None)
+        self.record, returned = await self._check(prompted, reply, habit)
+        try:
+            verdict = self.record.verdict
+            rejection = _rejection(verdict, reply.headers) if verdict.action == "rejected" else None
+        except Exception:
+            self._meter.fault()
+            return await self._deliver(reply, None)
+        if rejection:
+            return await self._refuse(rejection)
+        return await self._deliver(returned, verdict)
+
+    def _prepare(self) -> tuple[Prompted | None, Order]:
+        """Finds the prompt's fields, and writes the primary in the canonical format."""
+        inbound, profile = self._inbound, self._inbound.profile
+        if self._gives_verdict or profile.canonicalize:
+            try:
+                with self._meter.working:
+                    prompted = Prompted(inbound.dialect, inbound.body, profile, inbound.size)
+                    if profile.tuned and (policy := profile.policy(inbound.model)):
+                        prompted.follow(policy, inbound.template)
+                    order = prompted.primary_order(inbound.raw)
+                    return prompted, replace(order, held=True) if prompted.must_hold else order
+            except Exception:
+                self._meter.fault()
+        return None, Order(inbound.body, Edits(inbound.body), raw=inbound.raw)
+
+    def _habit(self, prompted: Prompted | None, order: Order) -> Habit | None:
+        if prompted and order.edits.adds_logprobs:
+            try:
+                return self._habits.of(prompted, self._inbound.model, self._inbound.template)
+            except Exception:
+                self._meter.fault()
+        return None
+
+    async def _ask_primary(
+        self, prompted: Prompted | None, order: Order, habit: Habit | None
+    ) -> Received | Refusal:
+        if not (prompted and habit):
+            return await self._caller.call(order, self._flow)
+        with habit.asking(prompted) as alternatives:
+            return await self._caller.call(order.with_alternatives(alternatives), self._flow)
+
+    async def _flow(self, headers: Headers, content: bytes) -> None:
+        """A stream's events leave as they arrive, but for those that end it."""
+        if not self._sink.started:
+            ours = [(b"x-samesay-id", self._meter.id.encode())] if self._gives_verdict else []
+            await self._sink.start(200, headers + ours)
+        if content:
+            await self._sink.write(content)
+
+    async def _check(
+        self, prompted: Prompted | None, primary: Received, habit: Habit | None
+    ) -> tuple[Record, Received]:
+        """Gives what was found, and the reply that the caller is to get."""
+        inbound, meter, allowance = self._inbound, self._meter, self._inbound.allowance
+        profile, conclusion, returned = inbound.profile, _UNCHECKED, primary
+        if allowance.checks:
+            allowance.checks.earn()
+        if prompted:
+            try:
+                # Drawn before the check, or the audits would not be a fair sample.
+                audited = allowance.audits is not None and allowance.audits.picks()
+                with meter.working:
+                    asker = self._read_primary(prompted, primary, habit)
+                    evidence = asker.first_evidence()
+                conclusion = await asker.check(
+                    Plan.of(profile),
+                    evidence,
+                    budget=None if profile.exhaustive else allowance.checks,
+                    whole_replies=audited,
+                    give_up_at=self._give_up_at,
+                )
+                returned = asker.received[conclusion.returned.ask]
+                with meter.working:
+                    traffic = Traffic.of(prompted, inbound.model, inbound.template)
+                    record = Record.of(asker, conclusion, traffic)
+                    record, self.follow_up = follow_up(asker, record, allowance, audited=audited)
+                return record, returned
+            except Exception:
+                meter.fault()
+        return Record(meter.id, tuple(meter.calls), conclusion), returned
+
+    def _read_primary(self, prompted: Prompted, primary: Received, habit: Habit | None) -> Asker:
+        profile, reply = prompted.profile, primary.body.reply()
+        only_scored = profile.mode == "score" and profile.answer == _NO_RULE
+        reader = Reader() if only_scored and _is_bulk(reply) else prompted.reader(reply)
+        asker = Asker(prompted, self._caller, primary, reader, self._locate)
+        if profile.judge and profile.mode != "score":
+            asker.judge_by(profile.judge)
+        if habit and primary.body.complete:
+            asker.with_logprobs = habit.learn(prompted, asker.primary.reading, primary.body)
+        return asker
+
+    async def _deliver(self, reply: Received, verdict: Verdict | None) -> None:
+        with self._meter.working:
+            try:
+                ending = reply.body.ending(verdict.for_caller() if verdict else None)
+            except Exception:
+                self._meter.fault()
+                ending = reply.body.plain_ending()
+            content = b"".join([*reply.unsent, ending])
         if self._sink.started:
             await self._sink.end(content)
         else:
-            headers = received.headers + (verdict_headers(verdict) if verdict else [])
+            headers = reply.headers + (verdict.headers() if verdict else [])
             await self._sink.respond(200, headers, content)
-
-    async def _ask_primary(self, prompted: Prompted | None, order: Order) -> Received | Refusal:
-        flow, inbound = None if self._buffers else self._flow, self._inbound
-        if prompted and order.edits.adds_logprobs:
-            try:
-                self._habit = self._habits.of(prompted, inbound.model, inbound.template)
-            except Exception:
-                self._ledger.fault()
-        if not (prompted and self._habit):
-            return await self._caller.call(order, flow)
-        with self._habit.asking(prompted) as self._caller.alternatives:
-            return await self._caller.call(order, flow)
-
-    def _learn_habit(self, prompted: Prompted, primary: Received, check: Check) -> None:
-        if self._habit and primary.body.complete:
-            tokens = primary.body.usage.completion_tokens
-            tokens = tokens or len(primary.body.reply().text) // _CHARACTERS_A_TOKEN
-            scored = self._habit.learn(prompted, check.first_reading, tokens)
-            self._caller.alternatives = TOP_LOGPROBS if scored else None
 
     async def _refuse(self, refusal: Refusal) -> None:
         if self._sink.started:  # by an earlier try, so the error can only be an event
@@ -137,74 +222,20 @@ class Exchange:
         else:
             await self._sink.respond(refusal.status, refusal.headers, refusal.content)
 
-    def _prepare(self) -> tuple[Prompted | None, Order]:
-        inbound = self._inbound
-        if self._gives_verdict or inbound.profile.canonicalize:
-            try:
-                with self._ledger.working:
-                    prompted = Prompted(inbound.dialect, inbound.body, inbound.profile)
-                    if inbound.profile.tuned and (policy := inbound.profile.policy(inbound.model)):
-                        prompted.follow(policy, inbound.template)
-                    self._buffers = must_buffer(prompted)
-                    return prompted, primary_order(prompted, inbound.raw)
-            except Exception:
-                self._ledger.fault()
-        return None, Order(inbound.body, Edits(inbound.body), raw=inbound.raw)
 
-    async def _flow(self, headers: Headers, content: bytes) -> None:
-        if not self._sink.started:
-            ours = [(b"x-samesay-id", self._ledger.id.encode())] if self._gives_verdict else []
-            await self._sink.start(200, headers + ours)
-        if content:
-            await self._sink.write(content)
+def _is_bulk(reply: Reply) -> bool:
+    """Records by the hundred and no logprobs: slow to read, and with nothing to score."""
+    texts = (reply.text, *(call.arguments for call in reply.tool_calls))
+    return not reply.tokens and sum(text.count('",') + text.count('":') for text in texts) > _BULK
 
-    async def _check(
-        self, prompted: Prompted | None, primary: Received
-    ) -> tuple[Received | Refusal, Json | None]:
-        ledger, allowance, returned = self._ledger, self._inbound.allowance, primary
-        if allowance.checks:
-            allowance.checks.earn()
-        if prompted:
-            try:
-                # Drawn before the check, or the audits would not be a fair sample.
-                audited = allowance.audits is not None and allowance.audits.picks()
-                parts = prompted, self._caller, primary, ledger, self._locate
-                check = Check(*parts, allowance.checks, audited=audited)
-                check.caller_leaves_at = self._caller_leaves_at
-                self._learn_habit(prompted, primary, check)
-                ledger.conclusion = await check.run()
-                returned = check.received(ledger.conclusion.returned.ask)
-                with ledger.working:
-                    ledger.traffic = self._traffic(prompted)
-                    self.follow_up = follow_up(prompted, check, ledger, allowance)
-            except Exception:
-                ledger.fault()
-        ledger.conclusion = ledger.conclusion or _UNCHECKED
-        try:
-            verdict = verdict_object(ledger.id, ledger.conclusion, len(ledger.calls), ledger.usage)
-            if ledger.conclusion.action == "rejected":
-                return rejection(verdict, primary.headers), verdict
-        except Exception:
-            ledger.fault()
-            return primary, None
-        return returned, verdict
 
-    def _traffic(self, prompted: Prompted) -> Traffic:
-        inbound = self._inbound
-        return Traffic(
-            inbound.model,
-            inbound.template,
-            prompted.skeleton(),
-            prompted.written_format,
-            inbound.profile.formats,
-        )
-
-    def _ending(self, received: Received, verdict: Json | None) -> bytes:
-        try:
-            return received.body.ending(verdict)
-        except Exception:
-            self._ledger.fault()
-            return received.body.plain_ending()
+def _rejection(verdict: Verdict, upstreams: Headers) -> Refusal:
+    message = "The model's answer changed with the prompt's format, so samesay withheld the reply."
+    envelope, told = RequestError(message, "inconsistent_answer").envelope(), verdict.for_caller()
+    # Also inside the error, which is all that the SDKs' exceptions keep of a body.
+    content = encode({"error": envelope["error"] | {"samesay": told}, "samesay": told})
+    kept = [pair for pair in upstreams if pair[0] not in _REJECTION_HEADERS]
+    return Refusal(422, [*kept, *_REJECTION_HEADERS.items(), *verdict.headers()], content, None)
 
 
 def _patience(target: Target) -> float:

@@ -10,10 +10,9 @@ from samesay.answers.comparison import Comparison, question_of
 from samesay.answers.meanings import MAX_TEXT, Meanings, Said, prose_of
 from samesay.answers.prose import is_refusal
 from samesay.answers.readers import UNPARSED
-from samesay.checks.evidence import Ask, Outcome, Reason
-from samesay.relay.caller import Order
+from samesay.policy.evidence import Ask, Outcome, Reason
 from samesay.relay.prompted import Prompted
-from samesay.relay.second_model import SecondModel
+from samesay.upstream.caller import Caller, Order
 from samesay.wire.chat import CHAT
 from samesay.wire.dialect import Edits
 
@@ -22,19 +21,19 @@ _MAX_TOKENS = 1024
 
 
 class Judge:
-    """`model` is on the chat route. `grant` takes its spare calls, and allows one or none."""
+    """`caller` asks the judge's model, on the chat route. `grant` allows it one call or none."""
 
     def __init__(
         self,
         prompted: Prompted,
         reader: Reader,
         first: Reply,
-        model: SecondModel,
-        grant: Callable[[int], bool] = lambda _: True,
+        caller: Caller,
+        grant: Callable[[Caller], bool],
     ) -> None:
         self._prompted = prompted
         self._reader = reader
-        self._model = model
+        self._caller = caller
         self._grant = grant
         self._meanings = Meanings()
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -59,12 +58,12 @@ class Judge:
             return "free_text"
         await self._weigh(said)
         while (rival := self._meanings.next_rival(said)) is not None:
-            if not self._grant(self._model.spare_calls):
+            if not self._grant(self._caller):
                 return "budget"
             comparison = Comparison(self._question, rival, said.text)
             body = {"messages": comparison.messages()}
             added = {"temperature": 0, CHAT.cap_key: _MAX_TOKENS, **CHAT.unstored(body)}
-            received = await self._model.ask(Order(body, Edits(body, added)))
+            received = await self._caller.ask_model(Order(body, Edits(body, added)))
             if received is None:
                 return "upstream_error"
             if (same := comparison.verdict(received.body.reply())) is None:

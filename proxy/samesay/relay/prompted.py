@@ -1,4 +1,4 @@
-"""A request body together with its prompt, which can be written in any format."""
+"""A request body with its prompt read, and the bodies that ask it in each format."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -21,13 +21,19 @@ from samesay.formats.skeleton import literal_skeleton, template_skeleton
 from samesay.formats.wide import WidePrompt, varied_messages
 from samesay.profile import Profile
 from samesay.tuned import Gate, Policy
-from samesay.wire.codec import Json, as_object, as_text
-from samesay.wire.dialect import Dialect, with_texts
+from samesay.upstream.caller import Order
+from samesay.wire.codec import Json, as_count, as_object, as_text
+from samesay.wire.dialect import Dialect, Edits, with_texts
 
 # About a million tokens. The texts that come after this much are sent as they are.
 MAX_SCANNED_CHARACTERS = 4_000_000
 # Of each end of a conversation's first message, to tell it from another.
 _TELLING_CHARACTERS = 1000
+
+# One choice is enough for a vote, and vLLM and SGLang refuse an id that is in use.
+_REQUEST_IDS = frozenset({"request_id", "rid"})
+_NOT_IN_EXTRA_CALLS = _REQUEST_IDS | {"n", "best_of"}
+_STREAMING = frozenset({"stream", "stream_options"})
 
 
 def _within_limit(passages: list[Passage]) -> list[Passage]:
@@ -50,7 +56,8 @@ class Prompted:
     gate: Gate | None = None
     _canonical = CANONICAL
 
-    def __init__(self, dialect: Dialect, request: Json, profile: Profile) -> None:
+    def __init__(self, dialect: Dialect, request: Json, profile: Profile, size: int = 0) -> None:
+        self.size = size  # in bytes, where it came from a caller
         self.dialect = dialect
         self.request = request
         self.profile = profile
@@ -89,6 +96,35 @@ class Prompted:
         if self._prompt.has_fields or self.profile.formats == "study":
             return self._prompt.has_fields
         return bool(varied_messages(self._prompt.passages))
+
+    @property
+    def may_replace(self) -> bool:
+        """A caller that asks for its reply to be stored gets one stored reply: the primary."""
+        profile, request = self.profile, self.request
+        return (
+            (profile.mode == "vote" or profile.on_inconsistent == "escalate")
+            and self._may_find_flip
+            and as_count(request.get("n")) <= 1
+            and not request.get("store")
+        )
+
+    @property
+    def must_hold(self) -> bool:
+        """Whether the caller may get something other than the primary's reply."""
+        return self.may_replace or (
+            self.profile.on_inconsistent == "reject" and self._may_find_flip
+        )
+
+    @property
+    def _may_find_flip(self) -> bool:
+        profile = self.profile
+        return (
+            profile.checks
+            and profile.max_calls > 1
+            and (profile.budget != 0 or profile.exhaustive)
+            and self.can_vary
+            and not self.traits.side_effects
+        )
 
     def returnable(self, number: int | None) -> bool:
         """Whether a reply to this format is sure to parse as the primary's: replies mirror."""
@@ -140,6 +176,34 @@ class Prompted:
 
     def primary(self) -> Rendering:
         return self.render(self._canonical if self.profile.canonicalize else None)
+
+    def primary_order(self, raw: bytes | None = None) -> Order:
+        request, rendering = self.request, self.primary()
+        # A call with effects cannot be made again, so it carries nothing that it could fail for.
+        bare = self.profile.mode == "relay" or self.traits.side_effects
+        added = {} if bare else self.dialect.scoring(request)
+        edits = Edits(request, added, rendering.spellings, rewritten=rendering.body is not request)
+        return Order(rendering.body, edits, raw=None if edits.rewritten else raw)
+
+    def escalation_order(self) -> Order:
+        """The primary's prompt with the caller's own parameters, for another model."""
+        order = self.primary_order()
+        body = {key: value for key, value in order.body.items() if key not in _REQUEST_IDS}
+        return Order(body, order.edits, extra=True)
+
+    def extra_order(
+        self, number: int | None, *, returnable: bool = False, stored: bool = False
+    ) -> Order:
+        """A reply that may be returned is asked as the caller asked, and so as a stream too."""
+        request, rendering = self.request, self.render(number)
+        dropped = _NOT_IN_EXTRA_CALLS if returnable else _NOT_IN_EXTRA_CALLS | _STREAMING
+        if request.get("store"):
+            dropped |= {"store", "metadata"}  # OpenAI refuses metadata on a chat call not stored
+        body = {key: value for key, value in rendering.body.items() if key not in dropped}
+        added = self.dialect.scoring(body) | ({} if stored else self.dialect.unstored(body))
+        if body.get("temperature") != 0:
+            added["temperature"] = 0
+        return Order(body, Edits(request, added, rendering.spellings, rewritten=True), extra=True)
 
     def render(self, number: int | None) -> Rendering:
         """The request in a format, or for None as the caller wrote it."""

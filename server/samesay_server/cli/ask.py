@@ -11,8 +11,10 @@ from rich.table import Table
 from samesay.errors import SamesayError
 from samesay.formats import describe
 from samesay.relay.prompted import Prompted
-from samesay.relay.survey import Judging, Survey, only_model, survey
+from samesay.relay.survey import Survey, survey
+from samesay.upstream.caller import Destination
 from samesay.upstream.client import Upstream
+from samesay.upstream.models import only_model
 from samesay.wire.chat import CHAT
 from samesay.wire.codec import Json
 from samesay_server.cli.common import (
@@ -85,7 +87,7 @@ async def _survey(settings: Settings, judging: Settings | None, url: str, reques
             return await stack.enter_async_context(Upstream(to.upstream or url, client_key(to)))
 
         upstream = await connect(settings)
-        judge = Judging(str(judging.model), await connect(judging)) if judging else None
+        judge = Destination.at(await connect(judging), CHAT, judging.model) if judging else None
         request = {"model": settings.model or await only_model(upstream), **request}
         return await survey(upstream, Prompted(CHAT, request, settings.profile()), judge)
 

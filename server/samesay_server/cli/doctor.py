@@ -7,8 +7,8 @@ import typer
 from rich.table import Table
 
 from samesay.errors import SamesayError
-from samesay.relay.survey import only_model
 from samesay.upstream.client import Upstream
+from samesay.upstream.models import only_model
 from samesay_monitor.doctor import Finding, Noise, find_room, measure_noise, probe_features
 from samesay_server.cli.common import ConfigOption, ModelOption, client_key, console, printable
 from samesay_server.settings import Settings, load_settings

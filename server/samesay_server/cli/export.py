@@ -9,8 +9,8 @@ from typing import IO, Annotated
 
 import typer
 
-from samesay.checks.policy import Status
 from samesay.errors import SamesayError
+from samesay.policy.conclusion import Status
 from samesay.wire.codec import Json, encode
 from samesay_monitor.files import replacing
 from samesay_server.cli.common import ConfigOption, StoreOption

@@ -13,8 +13,8 @@ import typer
 from uvicorn.loops.auto import auto_loop_factory
 
 from samesay.errors import SamesayError
-from samesay.relay.survey import only_model
 from samesay.upstream.client import Upstream
+from samesay.upstream.models import only_model
 from samesay_monitor.datasets.files import EXAMPLE
 from samesay_monitor.replay.attempt import attempt
 from samesay_monitor.replay.cluster import on_cluster, require_ray

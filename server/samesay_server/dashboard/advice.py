@@ -4,9 +4,8 @@ import json
 import shlex
 from dataclasses import dataclass
 
-from samesay.checks.audit import audit_calls
-from samesay.checks.budget import audited_share
 from samesay.formats import FormatSet
+from samesay.policy.budget import audit_calls, audited_share
 from samesay_server.dashboard.playground import EXAMPLE
 from samesay_server.settings import Settings
 
@@ -23,7 +22,7 @@ class Setup:
 
     @classmethod
     def of(cls, settings: Settings) -> "Setup":
-        share = audited_share(settings.profile())
+        share = audited_share(settings.profile(), settings.mode, settings.formats)
         return cls(
             settings.mode, settings.model, share, bool(settings.client_keys), settings.formats
         )

@@ -7,11 +7,11 @@ from urllib.parse import parse_qsl
 from fastapi import Request
 from starlette.requests import ClientDisconnect
 
-from samesay.checks.policy import Conclusion
 from samesay.errors import RequestError
+from samesay.policy.conclusion import Conclusion
 from samesay.relay.prompted import Prompted
+from samesay.relay.record import transcript_of
 from samesay.relay.survey import Survey
-from samesay.relay.transcript import transcript_of
 from samesay.wire.chat import CHAT
 from samesay.wire.codec import Json
 from samesay_server.bodies import read_body
@@ -115,7 +115,7 @@ def result_of(prompted: Prompted, survey: Survey) -> Result:
     flip = None
     if conclusion.status == "inconsistent":
         formats = [{"format": one.ask.format, "answer": one.answer} for one in evidence.asked]
-        transcript = transcript_of(prompted, 0, evidence, survey.replies)
+        transcript = transcript_of(prompted, evidence, survey.replies)
         flip = flip_of({"formats": formats, "fields": conclusion.fields}, transcript, ())
     return Result(prompted.request["model"], conclusion, rows, flip)
 

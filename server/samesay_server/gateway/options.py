@@ -5,9 +5,9 @@ from typing import get_args
 
 from pydantic import ValidationError
 
-from samesay.checks.budget import Allowance
 from samesay.errors import RequestError, explain
 from samesay.formats import FormatSet
+from samesay.policy.budget import Allowance
 from samesay.profile import Profile
 from samesay.relay.exchange import Inbound
 from samesay.wire.codec import Json, decode_request
@@ -59,7 +59,7 @@ class Options:
             profile = _overridden(profile, overrides)
         allowance = self._allowances[name][profile.formats][profile.mode]
         own = raw if unchanged else None
-        return Inbound(dialect, body, own, profile, allowance, template, deployment)
+        return Inbound(dialect, body, own, len(raw), profile, allowance, template, deployment)
 
     def _overrides(self, connection: Connection, in_body: object) -> Json:
         if not isinstance(in_body, dict | None):
@@ -82,8 +82,8 @@ class Options:
 def _allowances(profile: Profile, formats: FormatSet) -> dict[str, Allowance]:
     """By mode. They follow the operator's profile, which a request's overrides do not change."""
     watching, checking = (
-        Allowance.of(profile.model_copy(update={"mode": mode, "formats": formats}), Random())
-        for mode in ("watch", "flag")
+        Allowance.of(profile, "watch", formats, Random()),
+        Allowance.of(profile, "flag", formats, Random()),
     )
     idle = Allowance()
     return {"relay": idle, "score": idle, "watch": watching, "flag": checking, "vote": checking}

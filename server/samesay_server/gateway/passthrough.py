@@ -3,8 +3,8 @@
 from collections.abc import AsyncIterable
 
 from samesay.errors import RequestError, UpstreamError
-from samesay.relay.ledger import Ledger
 from samesay.upstream.client import Response, Target, Upstream
+from samesay.upstream.meter import Meter
 from samesay_server.gateway.asgi import CallerHungUpError, Connection
 
 
@@ -13,7 +13,7 @@ async def pass_through(
     upstream: Upstream,
     target: Target,
     body: bytes | AsyncIterable[bytes],
-    ledger: Ledger,
+    meter: Meter,
 ) -> None:
     if connection.method == "TRACE":  # its reply is a copy of the request, a held key and all
         raise RequestError("samesay does not relay TRACE.", "invalid_method", status=405)
@@ -22,7 +22,7 @@ async def pass_through(
         raise RequestError(message, "websocket_not_supported")
     if not isinstance(body, bytes) and (length := connection.header(b"content-length")):
         target = Target(target.url, [*target.headers, ("content-length", length)])
-    call = ledger.open_call(extra=False)
+    call = meter.open_call(extra=False)
     try:
         with await upstream.send(connection.method, target, body or None) as response:
             await _relay_reply(response, connection)

@@ -3,17 +3,19 @@
 import asyncio
 import logging
 import time
+from dataclasses import dataclass, field
 from functools import partial
 
 from starlette.types import Receive, Scope, Send
 
-from samesay.checks.policy import gate_confidence
 from samesay.errors import HttpError, RequestError
 from samesay.formats.names import storable
+from samesay.policy.gate import gate_confidence
 from samesay.relay.exchange import Exchange
-from samesay.relay.follow_up import FollowUp
-from samesay.relay.ledger import Ledger
-from samesay.relay.scoring import Habits
+from samesay.relay.habits import Habits
+from samesay.relay.record import Record
+from samesay.upstream.caller import Destination
+from samesay.upstream.meter import Meter
 from samesay.wire.codec import decode_reply
 from samesay.wire.dialect import Dialect
 from samesay_monitor.metrics import Metrics
@@ -21,13 +23,25 @@ from samesay_server.gateway.access import Access
 from samesay_server.gateway.asgi import CallerHungUpError, Connection
 from samesay_server.gateway.options import Options
 from samesay_server.gateway.passthrough import pass_through
-from samesay_server.gateway.recorder import Recorder
+from samesay_server.gateway.recorder import Recorder, summary
 from samesay_server.gateway.routing import Address, Router
 from samesay_server.settings import Settings
 
 log = logging.getLogger("samesay")
 
 HUNG_UP = 499  # nginx's convention
+
+
+@dataclass(slots=True)
+class _Visit:
+    """How far one request has got, which is what is accounted for if it ends there."""
+
+    connection: Connection
+    meter: Meter = field(default_factory=Meter)
+    route: str = "other"
+    mode: str = "none"
+    upstream: str | None = None
+    exchange: Exchange | None = None
 
 
 class Proxy:
@@ -47,13 +61,12 @@ class Proxy:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started = time.perf_counter()
-        connection, ledger = Connection(scope, receive, send), Ledger()
-        follow_up = None
+        visit = _Visit(connection := Connection(scope, receive, send))
         self._in_flight += 1
         self._metrics.in_flight.inc()
         try:
             with connection:
-                follow_up = await self._serve(connection, ledger)
+                await self._serve(visit)
         except CallerHungUpError:
             connection.status = HUNG_UP
         except HttpError as error:
@@ -62,52 +75,52 @@ class Proxy:
             message = "samesay is shutting down."
             await connection.refuse(HttpError(message, "shutting_down", status=503))
         except Exception:
-            ledger.fault()
-            message = f"samesay failed on this request. Its log has the details under {ledger.id}."
+            visit.meter.fault()
+            message = (
+                f"samesay failed on this request. Its log has the details under {visit.meter.id}."
+            )
             await connection.refuse(HttpError(message, "internal_error"))
         finally:
             self._in_flight -= 1
             self._metrics.in_flight.dec()
-            self._account(connection, ledger, time.perf_counter() - started)
-            self._recorder.record(ledger, follow_up)
+            self._account(visit, time.perf_counter() - started)
 
-    async def _serve(self, connection: Connection, ledger: Ledger) -> FollowUp | None:
+    async def _serve(self, visit: _Visit) -> None:
+        connection = visit.connection
         self._access.admit(connection)
         if self._in_flight > self._limits.in_flight:
             message = f"samesay is at its limit of {self._limits.in_flight} requests in flight."
             raise HttpError(message, "overloaded", status=503)
         address = Address.of(connection.path)
         if connection.method == "POST" and (dialect := address.dialect):
-            return await self._analyse(connection, address, dialect, ledger)
-        await self._relay(connection, address, ledger)
-        return None
+            await self._analyse(visit, address, dialect)
+        else:
+            await self._relay(visit, address)
 
-    async def _analyse(
-        self, connection: Connection, address: Address, dialect: Dialect, ledger: Ledger
-    ) -> FollowUp | None:
-        ledger.route = dialect.route
+    async def _analyse(self, visit: _Visit, address: Address, dialect: Dialect) -> None:
+        connection, meter, visit.route = visit.connection, visit.meter, dialect.route
         if connection.header(b"content-encoding") not in ("", "identity"):
             message = "samesay has to read this request, so send its body uncompressed."
             raise RequestError(message, "unsupported_encoding", status=415)
         raw = await connection.body(self._limits.request_bytes)
-        ledger.request_bytes = len(raw)
-        with ledger.working:
+        with meter.working:
             inbound = self._options.inbound(dialect, connection, raw, address.deployment)
-            ledger.mode = inbound.profile.mode
-            upstream = self._router.upstream(address.deployment or inbound.body.get("model"))
-            ledger.upstream = upstream.url
+            visit.mode, model = inbound.profile.mode, inbound.body.get("model")
+            upstream = self._router.upstream(address.deployment or model)
+            visit.upstream = upstream.url
             target = self._router.target(upstream, address, connection).for_json()
+        destination = Destination(model, upstream, target)
         locate = partial(self._router.destination, upstream, address, target)
-        exchange = Exchange(inbound, upstream, target, locate, ledger, connection, self._habits)
-        await exchange.run()
-        if inbound.allowance.checks is None:
-            self._warn_of_open_gate(ledger)
+        visit.exchange = Exchange(inbound, destination, locate, self._habits, meter, connection)
+        await visit.exchange.run()
+        if inbound.allowance.checks is None and visit.exchange.record:
+            self._warn_of_open_gate(visit.exchange.record)
         if inbound.profile.tuned and not inbound.profile.policy(inbound.model):
-            self._warn_of_other_model(ledger, inbound.model)
-        return exchange.follow_up
+            self._warn_of_other_model(meter.id, inbound.model)
 
-    async def _relay(self, connection: Connection, address: Address, ledger: Ledger) -> None:
+    async def _relay(self, visit: _Visit, address: Address) -> None:
         """JSON is read, for the model that it names. An upload flows through at any size."""
+        connection = visit.connection
         has_body = connection.header(b"content-length") or connection.header(b"transfer-encoding")
         upload = has_body and "json" not in connection.header(b"content-type")
         raw = b"" if upload else await connection.body(self._limits.request_bytes)
@@ -115,45 +128,48 @@ class Proxy:
         if model is None and self._router.chooses:
             model = (decode_reply(raw) or {}).get("model")
         upstream = self._router.upstream(model)
-        ledger.upstream = upstream.url
+        visit.upstream = upstream.url
         target = self._router.target(upstream, address, connection)
         body = connection.body_parts() if upload else raw
-        await pass_through(connection, upstream, target, body, ledger)
+        await pass_through(connection, upstream, target, body, visit.meter)
 
-    def _warn_of_open_gate(self, ledger: Ledger) -> None:
-        evidence = ledger.conclusion.evidence if ledger.conclusion else None
-        if self._warned_of_open_gate or not evidence or evidence.gate or not evidence.outcomes:
+    def _warn_of_open_gate(self, record: Record) -> None:
+        evidence = record.conclusion.evidence
+        if self._warned_of_open_gate or evidence.gate or not evidence.outcomes:
             return
         if gate_confidence(evidence.primary.reading) is None:
             self._warned_of_open_gate = True
             log.warning(
                 "A reply had no logprobs, or reasoned before its answer. The gate clears no such "
                 "request, so each costs extra calls. Set `budget` to limit them.",
-                extra={"fields": {"request_id": ledger.id}},
+                extra={"fields": {"request_id": record.id}},
             )
 
-    def _warn_of_other_model(self, ledger: Ledger, model: str) -> None:
+    def _warn_of_other_model(self, request_id: str, model: str) -> None:
         if not self._warned_of_other_model:
             self._warned_of_other_model = True
             log.warning(
                 "No tuned policy lists this request's model and set of formats, so it met the "
                 "plain gate. If the model has another name here, add it to the policy's `models`.",
-                extra={"fields": {"request_id": ledger.id, "model": storable(model)}},
+                extra={"fields": {"request_id": request_id, "model": storable(model)}},
             )
 
-    def _account(self, connection: Connection, ledger: Ledger, seconds: float) -> None:
+    def _account(self, visit: _Visit, seconds: float) -> None:
+        connection, meter, exchange = visit.connection, visit.meter, visit.exchange
+        record, follow_up = (exchange.record, exchange.follow_up) if exchange else (None, None)
         code = connection.status or HUNG_UP
-        self._metrics.record_request(ledger, code, seconds)
+        self._metrics.record_request(visit.route, visit.mode, code, seconds, meter.working.seconds)
         if log.isEnabledFor(logging.INFO):
             fields = {
-                "request_id": ledger.id,
+                "request_id": meter.id,
                 "caller_request_id": connection.header(b"x-request-id")[:128] or None,
-                "route": ledger.route,
-                "mode": ledger.mode,
-                "upstream": ledger.upstream,
+                "route": visit.route,
+                "mode": visit.mode,
+                "upstream": visit.upstream,
                 "code": code,
                 "error": connection.error,
-                **ledger.summary(),
+                **summary(meter, record),
                 "seconds": round(seconds, 4),
             }
             log.info("request", extra={"fields": fields})
+        self._recorder.record(meter, record, follow_up)

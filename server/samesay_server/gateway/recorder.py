@@ -3,9 +3,10 @@
 import asyncio
 import logging
 
-from samesay.relay.backlog import Backlog
-from samesay.relay.follow_up import FollowUp
-from samesay.relay.ledger import Ledger
+from samesay.relay.background import Backlog, FollowUp
+from samesay.relay.record import Record
+from samesay.upstream.meter import Meter
+from samesay.wire.codec import Json
 from samesay_monitor.disclosure import Disclosure
 from samesay_monitor.metrics import Metrics
 from samesay_monitor.observations import observe
@@ -41,31 +42,44 @@ class Recorder:
         if self._writer:
             await asyncio.to_thread(self._writer.close)
 
-    def record(self, ledger: Ledger, follow_up: FollowUp | None) -> None:
-        self._metrics.record_calls(ledger.calls)
+    def record(self, meter: Meter, record: Record | None, follow_up: FollowUp | None) -> None:
+        self._metrics.record_calls(meter.calls)
         if follow_up is None:
-            self._conclude(ledger)
+            self._conclude(meter, record)
             return
-        counted = len(ledger.calls)
+        counted = len(meter.calls)
 
-        def done() -> None:
+        def done(final: Record) -> None:
             self._metrics.pending.dec()
-            self._metrics.record_calls(ledger.calls[counted:])
-            self._conclude(ledger)
-            log.info("check", extra={"fields": {"request_id": ledger.id, **ledger.summary()}})
+            self._metrics.record_calls(meter.calls[counted:])
+            self._conclude(meter, final)
+            log.info("check", extra={"fields": {"request_id": meter.id, **summary(meter, final)}})
 
         self._metrics.pending.inc()
         self._backlog.add(follow_up, done)
 
-    def _conclude(self, ledger: Ledger) -> None:
-        if ledger.conclusion and ledger.traffic:
+    def _conclude(self, meter: Meter, record: Record | None) -> None:
+        if record and record.traffic:
             try:
-                observation = observe(
-                    ledger, ledger.conclusion, ledger.traffic, self._naming, self._disclosure
-                )
+                observation = observe(record, record.traffic, self._naming, self._disclosure)
                 self._metrics.by_template.record(observation)
                 if self._writer:
                     self._writer.put(observation)
             except Exception:
-                ledger.fault()
-        self._metrics.record_outcome(ledger)
+                meter.fault()
+        self._metrics.record_outcome(record, meter.faults)
+
+
+def summary(meter: Meter, record: Record | None) -> Json:
+    """For the log."""
+    conclusion = record.conclusion if record else None
+    fields: Json = {
+        "status": conclusion and conclusion.status,
+        "reason": conclusion and conclusion.reason,
+        "calls": [call.result for call in meter.calls],
+    }
+    if conclusion and conclusion.action:
+        fields["action"] = conclusion.action
+    if meter.refusals:
+        fields["refusals"] = meter.refusals
+    return fields

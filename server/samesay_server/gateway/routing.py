@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
 from samesay.errors import RequestError, SamesayError
-from samesay.relay.second_model import Destination
+from samesay.upstream.caller import Destination
 from samesay.upstream.client import Target, Upstream
 from samesay.upstream.headers import CREDENTIALS, for_upstream
+from samesay.wire import DIALECTS
 from samesay.wire.dialect import Dialect
-from samesay.wire.routes import DIALECTS
 from samesay_server.gateway.admin import offered_token
 from samesay_server.gateway.asgi import Connection
 from samesay_server.model.launcher import DEFAULT_MODEL

@@ -8,8 +8,10 @@ import hmac
 
 from samesay.errors import HttpError, RequestError, UpstreamError
 from samesay.relay.prompted import Prompted
-from samesay.relay.survey import Judging, RefusedError, Survey, only_model, survey
+from samesay.relay.survey import Survey, survey
+from samesay.upstream.caller import Destination, RefusedError
 from samesay.upstream.client import MEBIBYTE, Upstream
+from samesay.upstream.models import only_model
 from samesay.wire.chat import CHAT
 from samesay.wire.codec import Json
 from samesay_server.gateway.routing import Router
@@ -62,7 +64,7 @@ class Surveyor:
                     judge = settings.meant_by(profile.judge)
                     # A typed key is for the chosen upstream alone.
                     other = self._router.upstream(judge)
-                    judging = Judging(judge, upstream if other is chosen else other)
+                    judging = Destination.at(upstream if other is chosen else other, CHAT, judge)
                 return prompted, await survey(upstream, prompted, judging)
         except RefusedError as error:
             raise _explained(error, held=bool(chosen.key), typed=bool(typed)) from None

@@ -6,9 +6,9 @@ import torch
 from transformers import PreTrainedModel
 
 from samesay.answers import Reading
-from samesay.checks.forecast import gaps
 from samesay.errors import SamesayError
 from samesay.formats import CANONICAL, FORMATS
+from samesay.policy.gate import gaps
 from samesay.wire.dialect import TOP_LOGPROBS
 from samesay_server.model.adapters import Adapter
 from samesay_server.model.decoding import calls_of, decode, reader_of

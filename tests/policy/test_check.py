@@ -5,8 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from samesay.answers import Reading
-from samesay.checks.evidence import Ask, Evidence, Outcome
-from samesay.checks.policy import conclude, next_asks
+from samesay.policy.check import Check
+from samesay.policy.evidence import Ask, Evidence, Outcome
+from samesay.policy.plan import Plan
 from samesay.profile import Profile
 
 ORDER = Profile().order
@@ -20,14 +21,16 @@ def play(answers, repeats=None, *, sampled=False, greedy=True, confidence=0.5, *
     """`answers` are in asking order. A repeat says the same again, unless `repeats` differs."""
     said = dict(zip(ORDER, answers, strict=False))
     primary = Outcome(Ask(4), reading(said[4], confidence), greedy and not sampled)
-    evidence, waves, profile = Evidence(primary, list(said)[1:]), [], Profile(**profile)
-    while asks := next_asks(profile, evidence):
-        waves.append([f"{ask.format}'" if ask.repeat else str(ask.format) for ask in asks])
-        again = said | (repeats or {})
-        evidence = evidence.plus(
-            [Outcome(a, reading((again if a.repeat else said)[a.format]), greedy) for a in asks]
-        )
-    return conclude(profile, evidence), " | ".join(" ".join(wave) for wave in waves)
+    steps, waves = Check(Plan.of(Profile(**profile)), Evidence(primary, list(said)[1:])).steps(), []
+    again, outcomes = said | (repeats or {}), None
+    try:
+        while asks := steps.send(outcomes):
+            waves.append([f"{ask.format}'" if ask.repeat else str(ask.format) for ask in asks])
+            outcomes = [
+                Outcome(a, reading((again if a.repeat else said)[a.format]), greedy) for a in asks
+            ]
+    except StopIteration as end:
+        return end.value, " | ".join(" ".join(wave) for wave in waves)
 
 
 @pytest.mark.parametrize(
@@ -89,8 +92,8 @@ def test_vote(answers, options, status, returned, waves):
 
 def test_confidence_after_reasoning_clears_nothing():
     primary = Outcome(Ask(4), Reading("A", confidence=1.0, after_reasoning=True))
-    assert next_asks(Profile(mode="flag"), Evidence(primary, [3])) == [Ask(3)]
-    scored = conclude(Profile(), Evidence(primary, [3]))
+    assert next(Check(Plan.of(Profile(mode="flag")), Evidence(primary, [3])).steps()) == [Ask(3)]
+    scored = Check(Plan.of(Profile()), Evidence(primary, [3])).rehearse({})
     assert (scored.status, scored.reason) == ("unchecked", "reasoning")
 
 

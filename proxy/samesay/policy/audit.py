@@ -5,12 +5,13 @@ flips are. An audit that lacks a format would say too little as well, and is lef
 """
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import comb
 from typing import NamedTuple
 
-from samesay.checks.evidence import Evidence, Outcome, Reason
-from samesay.formats import FormatSet, formats_of
+from samesay.policy.check import Check
+from samesay.policy.evidence import Evidence, Reason
+from samesay.policy.plan import Plan
 
 
 class Catch(NamedTuple):
@@ -31,20 +32,6 @@ class Audit:
         return self.disagreement > 0
 
 
-def audit_calls(formats: FormatSet) -> int:
-    """The other formats and two controls, for a sampled primary. A greedy one needs one control."""
-    return len(formats_of(formats)) + 1
-
-
-def controlled(evidence: Evidence) -> list[Outcome]:
-    """What an audit asks again. The last is the one whose repeat measures noise."""
-    primary, *variants = evidence.asked
-    if _control_stands_in(evidence):
-        # A sample differs from its control by design. Noise is between two greedy replies.
-        return [primary, *[one for one in variants if one.answer is not None][:1]]
-    return [primary]
-
-
 def obstacle(evidence: Evidence, *, can_vary: bool) -> Reason | None:
     """Why a request cannot be audited, as far as its primary shows."""
     if evidence.primary.failure:
@@ -56,16 +43,9 @@ def obstacle(evidence: Evidence, *, can_vary: bool) -> Reason | None:
     return None if can_vary else "no_fields"
 
 
-def compared(evidence: Evidence) -> list[Outcome]:
-    """One reply for each prompt, with a sampled primary's control in its place."""
-    primary, *variants = evidence.asked
-    control = evidence.repeat_of(primary) if _control_stands_in(evidence) else None
-    return [control or primary, *variants]
-
-
 def audit_of(evidence: Evidence, cut_short: Reason | None = None) -> Audit | Reason:
     """What an audit found, or why it does not count."""
-    originals = controlled(evidence)
+    originals = evidence.controlled
     repeats = [repeat for one in originals if (repeat := evidence.repeat_of(one))]
     # Any other repeat follows only a flip, so to count its failure would leave flips out.
     failures = (one.failure for one in (*evidence.asked, *repeats) if one.failure)
@@ -74,7 +54,7 @@ def audit_of(evidence: Evidence, cut_short: Reason | None = None) -> Audit | Rea
     if evidence.unasked or len(repeats) < len(originals):
         return cut_short or "budget"
     # The caller's own prompt may be in none of the formats.
-    answers = (one.answer for one in compared(evidence) if one.ask.format is not None)
+    answers = (one.answer for one in evidence.compared if one.ask.format is not None)
     tally = Counter(answer for answer in answers if answer is not None)
     if tally.total() < 2:
         return "unparsed"
@@ -83,5 +63,11 @@ def audit_of(evidence: Evidence, cut_short: Reason | None = None) -> Audit | Rea
     return Audit(1 - agreeing, None if None in twice else len(twice) > 1)
 
 
-def _control_stands_in(evidence: Evidence) -> bool:
-    return not evidence.primary.greedy and evidence.greedy_on_offer
+def graded(audit: Audit, plan: Plan, evidence: Evidence) -> Audit:
+    """An audit that found a flip tests the tuned gate: would it have met a disagreement?"""
+    if not evidence.gate or not audit.inconsistent:
+        return audit
+    afresh = Check(plan.flagging(exhaustive=False), replace(evidence, audited=False, outcomes=()))
+    played = afresh.rehearse({one.ask.format: one for one in evidence.asked})
+    caught = played.evidence.dissenter is not None
+    return replace(audit, catch=Catch(caught, evidence.gate.promise))

@@ -1,4 +1,7 @@
-"""The tuned gate: which format is likeliest to flip the answer next, and how likely that is.
+"""The gate: which requests are worth a check, and which format to ask next.
+
+The plain gate clears a reply whose confidence reaches a threshold. A tuned one estimates which
+format is likeliest to flip the answer next, and how likely that is.
 
 Within a template, a format shifts each answer's log-probability by nearly the same amount on every
 request. So any reply forecasts the margin in every other format, and each variant that agrees
@@ -14,7 +17,8 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from samesay.answers import Reading
-from samesay.checks.evidence import Outcome
+from samesay.policy.evidence import Outcome
+from samesay.policy.plan import Plan
 from samesay.tuned import Gate, Offsets, Rules, Signal, Weights
 
 UNLISTED = ""  # stands for all other answers, where the logprobs name none
@@ -29,8 +33,28 @@ class Step(NamedTuple):
     risk: float  # the chance that it flips the answer
 
 
+def wants_variants(plan: Plan, primary: Outcome, gate: Gate | None = None) -> bool:
+    return plan.checks and is_doubtful(plan, primary, gate)
+
+
+def is_doubtful(plan: Plan, primary: Outcome, gate: Gate | None = None) -> bool:
+    if primary.failure or primary.reading.reason == "free_text":
+        return False
+    if plan.exhaustive or primary.reading.by_meaning:
+        return True
+    if gate:
+        return primary.answer is not None and worth_asking(gate, [primary]) is not None
+    confidence = gate_confidence(primary.reading)
+    return primary.answer is not None and (confidence is None or confidence < plan.threshold)
+
+
+def gate_confidence(reading: Reading) -> float | None:
+    """Confidence, where it says something: after a chain of thought it is nearly always high."""
+    return None if reading.after_reasoning else reading.confidence
+
+
 def is_scored(reading: Reading) -> bool:
-    return reading.confidence is not None and not reading.after_reasoning
+    return gate_confidence(reading) is not None
 
 
 def gaps(reading: Reading) -> dict[str, float]:

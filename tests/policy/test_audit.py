@@ -7,10 +7,11 @@ from random import Random
 import pytest
 
 from samesay.answers import Reading
-from samesay.checks.audit import Audit, audit_of
-from samesay.checks.budget import Allowance, Sampler
-from samesay.checks.evidence import Ask, Evidence, Outcome
-from samesay.checks.policy import conclude, next_asks
+from samesay.policy.audit import Audit, audit_of
+from samesay.policy.budget import Allowance, Sampler
+from samesay.policy.check import Check
+from samesay.policy.evidence import Ask, Evidence, Outcome
+from samesay.policy.plan import Plan
 from samesay.profile import Profile
 
 PROFILE = Profile(mode="flag", exhaustive=True)
@@ -26,11 +27,10 @@ def audit(answers, repeats=None, *, sampled=False, greedy=True, order=PROFILE.or
     said = dict(zip(order, answers, strict=False))
     primary = outcome(Ask(order[0]), answers[0], greedy and not sampled)
     evidence, again = Evidence(primary, list(said)[1:], audited=True), said | (repeats or {})
-    while asks := next_asks(PROFILE, evidence):
-        evidence = evidence.plus(
-            [outcome(ask, (again if ask.repeat else said)[ask.format], greedy) for ask in asks]
-        )
-    return audit_of(evidence), conclude(PROFILE, evidence).status, len(evidence.outcomes)
+    ended = Check(Plan.of(PROFILE), evidence).play(
+        lambda ask: outcome(ask, (again if ask.repeat else said)[ask.format], greedy)
+    )
+    return audit_of(ended.evidence), ended.status, len(ended.evidence.outcomes)
 
 
 def found(pairs, noisy, of=28):
@@ -88,7 +88,9 @@ def test_the_sampler_never_strays_from_its_share(share):
     ],
 )
 def test_how_many_of_3600_requests_are_audited(keys, audits):
-    sampler = Allowance.of(Profile(**keys), Random(0)).audits
+    sampler = Allowance.of(
+        profile := Profile(**keys), profile.mode, profile.formats, Random(0)
+    ).audits
     assert (sum(sampler.picks() for _ in range(3600)) if sampler else 0) == audits
 
 

@@ -15,6 +15,7 @@ from cachetools import LRUCache
 
 from samesay.answers import Reading
 from samesay.relay.prompted import Prompted
+from samesay.wire.body import Body
 from samesay.wire.codec import as_count, encode
 from samesay.wire.dialect import TOP_LOGPROBS
 from samesay.wire.tokens import LONG_REPLY
@@ -27,6 +28,7 @@ _CREDIT = 32 * LONG_REPLY
 # each token's own logprob, which is a sixth of the size and still gives a confidence.
 _TRIALS = 4
 _WORD = re.compile(r"[^\W\d]+")
+_CHARACTERS_A_TOKEN = 4
 _CAP_KEYS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
@@ -56,10 +58,12 @@ class Habit:
         finally:
             trying.open_choices -= choices
 
-    def learn(self, prompted: Prompted, reading: Reading, tokens: int) -> bool:
-        """`tokens` are those of all choices. Whether this request's other calls need logprobs."""
+    def learn(self, prompted: Prompted, reading: Reading, primary: Body) -> bool:
+        """Whether this request's other calls need logprobs."""
         if self.family:
-            self.family.learn(prompted, reading, tokens)
+            self.family.learn(prompted, reading, primary)
+        tokens = primary.usage.completion_tokens  # of all choices
+        tokens = tokens or len(primary.reply().text) // _CHARACTERS_A_TOKEN
         short = tokens <= LONG_REPLY * _choices(prompted)
         # Where a gate reads them they save whole calls, which is worth any length.
         gated = prompted.profile.mode != "score" and (prompted.gate or not reading.after_reasoning)

@@ -1,12 +1,14 @@
-"""Long-run limits on extra calls, as a share of requests."""
+"""Limits on extra calls: those of one check, and those of many requests in the long run."""
 
 import math
+import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
 
-from samesay.checks.audit import audit_calls
-from samesay.formats import formats_of
-from samesay.profile import WATCH_BUDGET, Profile
+from samesay.formats import FormatSet, formats_of
+from samesay.policy.evidence import Ask
+from samesay.profile import WATCH_BUDGET, Mode, Profile
 
 
 class CallBudget:
@@ -35,6 +37,28 @@ class CallBudget:
 
     def settle(self, reserved: int, spent: int) -> None:
         self._balance += reserved - spent
+
+
+@dataclass(frozen=True, slots=True)
+class Quota:
+    """Grants the extra calls of one check. `made` counts all calls of its request so far."""
+
+    max_calls: int
+    budget: CallBudget | None
+    held_back: int = 0  # of `max_calls`, for the stronger model
+
+    def room(self, made: int) -> int:
+        return max(self.max_calls - self.held_back - made, 0)
+
+    def fitting(self, asks: Sequence[Ask], made: int) -> int:
+        return min(len(asks), self.room(made - self.held_back * asks[0].escalated))
+
+    def grant(self, asks: Sequence[Ask], made: int, spare: int = sys.maxsize) -> int:
+        """How many of a wave may be asked. `spare` is what their upstream has room for."""
+        wanted = min(self.fitting(asks, made), spare)
+        # Without these, the calls that found a disagreement would be wasted.
+        on_credit = sum(ask.repeat or ask.stored or ask.escalated for ask in asks)
+        return self.budget.spend(wanted, on_credit) if self.budget else wanted
 
 
 class Sampler:
@@ -80,33 +104,41 @@ class Allowance:
     audits: Sampler | None = None
 
     @classmethod
-    def of(cls, profile: Profile, random: Random) -> "Allowance":
-        budget, audited = _budgets(profile)
-        burst = check_calls(profile) if profile.mode == "watch" else profile.max_calls
-        share = audited_share(profile)
-        spare = math.inf if profile.exhaustive else audited - share * audit_calls(profile.formats)
+    def of(cls, profile: Profile, mode: Mode, formats: FormatSet, random: Random) -> "Allowance":
+        """A request may choose another mode or set than its profile's, but not other limits."""
+        if mode in ("relay", "score"):
+            return cls()
+        budget, audited = _budgets(profile, mode)
+        burst = check_calls(formats, profile.max_calls) if mode == "watch" else profile.max_calls
+        share = audited_share(profile, mode, formats)
+        spare = math.inf if profile.exhaustive else audited - share * audit_calls(formats)
         return cls(
             None if budget is None else CallBudget(budget - audited, burst),
             Sampler(share, random, audited, max(spare, 0)) if share else None,
         )
 
 
-def audited_share(profile: Profile) -> float:
+def audited_share(profile: Profile, mode: Mode, formats: FormatSet) -> float:
     """Of the profile's requests."""
-    if profile.mode == "watch" and profile.exhaustive:
+    if mode == "watch" and profile.exhaustive:
         return 1
-    return min(_budgets(profile)[1] / audit_calls(profile.formats), 1)
+    return min(_budgets(profile, mode)[1] / audit_calls(formats), 1)
 
 
-def _budgets(profile: Profile) -> tuple[float | None, float]:
+def _budgets(profile: Profile, mode: Mode) -> tuple[float | None, float]:
     """All extra calls for each request, and those of them that go to audits."""
     budget, audited = profile.budget, profile.audit_budget
-    if profile.mode != "watch":
-        return budget, (audited or 0) if profile.checks else 0
+    if mode != "watch":
+        return budget, (audited or 0) if mode in ("flag", "vote") else 0
     budget = max(WATCH_BUDGET, audited or 0) if budget is None else budget
     return budget, budget / 2 if audited is None else audited
 
 
-def check_calls(profile: Profile) -> int:
+def audit_calls(formats: FormatSet) -> int:
+    """The other formats and two controls, for a sampled primary. A greedy one needs one control."""
+    return len(formats_of(formats)) + 1
+
+
+def check_calls(formats: FormatSet, max_calls: int) -> int:
     """The extra calls that a check is expected to stay within: the variants and a control."""
-    return min(len(formats_of(profile.formats)), profile.max_calls - 1)
+    return min(len(formats_of(formats)), max_calls - 1)

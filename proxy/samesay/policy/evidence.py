@@ -1,10 +1,12 @@
 """What a check has seen so far."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from samesay.answers import Reading
+from samesay.formats import CANONICAL, distance
 from samesay.tuned import Gate
 
 Reason = Literal[
@@ -29,6 +31,7 @@ class Ask:
     format: int | None
     repeat: bool = False  # a prompt that was asked before; repeats never vote
     escalated: bool = False  # put to the stronger model, which is no part of the evidence
+    stored: bool = False  # a winner once more, so that the upstream keeps its reply
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +52,8 @@ class Evidence:
     # The formats whose prompt differs from the primary's and from each other's, in asking order.
     variants: Sequence[int] = ()
     side_effects: bool = False
-    replaceable: bool = True
+    replaceable: bool = True  # the caller may get another reply than the primary's
+    stored: bool = False  # the upstream keeps the primary's reply, and the caller may build on it
     unreturnable: Collection[int | None] = ()  # variants that vote, but whose reply is never sent
     audited: bool = False
     outcomes: tuple[Outcome, ...] = ()
@@ -82,6 +86,53 @@ class Evidence:
     def greedy_on_offer(self) -> bool:
         """False once the upstream has refused temperature 0."""
         return all(outcome.greedy for outcome in self.outcomes)
+
+    @property
+    def in_dispute(self) -> list[Outcome]:
+        """What is asked again after a disagreement: one side if greedy, else both."""
+        if not (dissenter := self.dissenter):
+            return []
+        return [self.votes[0]] if self.greedy_on_offer else [self.votes[0], dissenter]
+
+    @property
+    def controlled(self) -> list[Outcome]:
+        """What an audit asks again. The last is the one whose repeat measures noise."""
+        primary, *variants = self.asked
+        if self.control_stands_in:
+            # A sample differs from its control by design. Noise is between two greedy replies.
+            return [primary, *[one for one in variants if one.answer is not None][:1]]
+        return [primary]
+
+    @property
+    def compared(self) -> list[Outcome]:
+        """One reply for each prompt, with a sampled primary's control in its place."""
+        primary, *variants = self.asked
+        control = self.repeat_of(primary) if self.control_stands_in else None
+        return [control or primary, *variants]
+
+    @property
+    def control_stands_in(self) -> bool:
+        return not self.primary.greedy and self.greedy_on_offer
+
+    @property
+    def leading_answer(self) -> str | None:
+        """The commonest answer, or the primary's if none leads."""
+        (answer, most), *others = Counter(vote.answer for vote in self.votes).most_common(2)
+        return self.primary.answer if others and others[0][1] == most else answer
+
+    @property
+    def winner(self) -> Outcome:
+        """A vote for the leading answer that may be returned, or else the primary."""
+        if (answer := self.leading_answer) == self.primary.answer:
+            return self.primary
+        agreeing = (vote for vote in self.votes if vote.answer == answer)
+        returnable = (vote for vote in agreeing if vote.ask.format not in self.unreturnable)
+        # A reply tends to mirror its prompt, so the least unusual format is the safest to parse.
+        return min(
+            returnable,
+            key=lambda vote: distance(vote.ask.format or 0, CANONICAL),
+            default=self.primary,
+        )
 
     def repeat_of(self, outcome: Outcome) -> Outcome | None:
         wanted = Ask(outcome.ask.format, repeat=True)

@@ -6,12 +6,13 @@ import math
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import NamedTuple, Self
 
 from samesay.errors import HttpError, UpstreamError
-from samesay.relay.ledger import Call, Ledger
-from samesay.upstream.capabilities import Blame, blame, proven
+from samesay.upstream.capabilities import Blame, blame, error_message, proven
 from samesay.upstream.client import Response, Target, Upstream
 from samesay.upstream.headers import CREDENTIALS, Headers
+from samesay.upstream.meter import Call, Meter
 from samesay.upstream.pressure import OVERLOAD_STATUSES, near_rate_limit, retry_after
 from samesay.wire.body import Body, StreamedBody, WholeBody
 from samesay.wire.codec import Json, as_count, as_object, decode_reply, encode
@@ -34,7 +35,24 @@ _SETTINGS = ("reasoning_effort", "reasoning", "thinking", "chat_template_kwargs"
 # An upstream would take a second call with the same value for the first one.
 _ONE_CALL_HEADERS = frozenset({"idempotency-key", "x-request-id", "x-client-request-id"})
 
+_HINTS = {
+    401: " Set SAMESAY_API_KEY.",
+    404: " Check the model's name, and that the URL ends in /v1.",
+}
+
 Flow = Callable[[Headers, bytes], Awaitable[None]]
+
+
+class Destination(NamedTuple):
+    model: object  # as its upstream knows it. A caller may have sent any JSON.
+    upstream: Upstream
+    target: Target
+    elsewhere: bool = False  # at another URL or under another key than the request's own calls
+
+    @classmethod
+    def at(cls, upstream: Upstream, dialect: Dialect, model: object) -> Self:
+        """With no header of any caller's."""
+        return cls(model, upstream, upstream.target(dialect.path))
 
 
 @dataclass(slots=True)
@@ -45,6 +63,17 @@ class Order:
     edits: Edits
     extra: bool = False
     raw: bytes | None = None
+    held: bool = False  # no part of a stream may leave early, since its reply may be replaced
+
+    def adding(self, added: Json) -> "Order":
+        """In place of the fields that it added."""
+        return replace(self, edits=replace(self.edits, added=added))
+
+    def with_alternatives(self, count: int | None) -> "Order":
+        """So many to each token, if the logprobs are ours. None asks for no logprobs."""
+        if count == TOP_LOGPROBS:
+            return self
+        return self.adding(with_alternatives(self.edits.added, count))
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,28 +95,46 @@ class Received:
     unsent: list[bytes] = field(default_factory=list)
 
 
+class RefusedError(UpstreamError):
+    def __init__(self, message: str, answered: int) -> None:
+        super().__init__(message, "upstream_refused")
+        self.answered = answered  # the upstream's status
+
+
+def refusal_error(status: int, content: bytes) -> UpstreamError:
+    """For a call of our own making, which has no caller to hand the refusal to."""
+    hint = _HINTS.get(status, "")
+    message = " ".join(error_message(content).split())[:300].rstrip(".")
+    return RefusedError(f"The upstream answered {status}: {message}.{hint}", status)
+
+
 class Caller:
-    max_calls = math.inf  # past it, an extra call that is refused is not made again
-    alternatives: int | None = TOP_LOGPROBS  # to each token; None asks for no logprobs
+    """Past `max_calls` on the meter, an extra call that is refused is not made again."""
+
     acted = False  # a reply has shown a hosted call, so no further call is made
 
     def __init__(
-        self, upstream: Upstream, target: Target, dialect: Dialect, request: Json, ledger: Ledger
+        self, destination: Destination, dialect: Dialect, meter: Meter, max_calls: float = math.inf
     ) -> None:
-        self._upstream = upstream
-        self._target = target
+        self.destination = destination
+        self.meter = meter
+        self._upstream = destination.upstream
+        self._target = destination.target
         self._dialect = dialect
-        self._request = request
-        self._ledger = ledger
+        self._max_calls = max_calls
         self._latest_headers: Mapping[str, str] = {}
         self._refused: frozenset[str] = frozenset()  # in this request's earlier calls
+
+    def beside(self, destination: Destination, dialect: Dialect) -> "Caller":
+        """For a second model, whose calls count as this request's."""
+        return Caller(destination, dialect, self.meter, self._max_calls)
 
     @cached_property
     def _account(self) -> bytes:
         """Whose limits and permissions apply. A digest, so that no key or long name is kept."""
         keys = [value for name, value in self._target.headers if name in CREDENTIALS]
         deployment = self._target.url.partition("?")[0].removesuffix(self._dialect.path)
-        return hashlib.sha256(encode([keys, deployment, self._request.get("model")])).digest()
+        return hashlib.sha256(encode([keys, deployment, self.destination.model])).digest()
 
     @property
     def spare_calls(self) -> int:
@@ -108,8 +155,7 @@ class Caller:
             raise UpstreamError("The request runs a tool upstream.", "side_effects")
         capabilities = self._upstream.capabilities
         wanted, began = order.edits.added, capabilities.refusals
-        if self.alternatives != TOP_LOGPROBS:
-            wanted = with_alternatives(wanted, self.alternatives)
+        flow = None if order.held else flow
         if began and wanted:
             self._refused |= capabilities.skip(self._scope(order.body))
         left_out, blames = self._refused, list[Blame]()
@@ -121,15 +167,28 @@ class Caller:
                     self._refused |= (refused := proven(blames))
                     capabilities.learn(self._scope(order.body), refused, added, began)
                 return reply
-            if not reply.blamed or (order.extra and len(self._ledger.calls) >= self.max_calls):
+            if not reply.blamed or (order.extra and len(self.meter.calls) >= self._max_calls):
                 return reply
             blames.append(reply.blamed)
             left_out |= reply.blamed.fields
 
+    async def ask_model(self, order: Order) -> Received | None:
+        """Sends `order` under the destination's model. None unless a whole reply comes back."""
+        model = self.destination.model
+        named = replace(order, body={**order.body, "model": model}, extra=True, raw=None)
+        try:
+            received = await self.call(named)
+        except HttpError:
+            return None
+        if isinstance(received, Refusal):
+            self.meter.refusals[str(model)] = received.status
+            return None
+        return received if received.body.complete else None
+
     async def _try(
         self, order: Order, added: Json, flow: Flow | None, *, again: bool
     ) -> Received | Refusal:
-        call = self._ledger.open_call(extra=order.extra)
+        call = self.meter.open_call(extra=order.extra)
         reply: Received | Refusal
         response = None
         try:
@@ -162,7 +221,7 @@ class Caller:
         if again and not _ONE_CALL_HEADERS.isdisjoint(dict(target.headers)):
             headers = [pair for pair in target.headers if pair[0] not in _ONE_CALL_HEADERS]
             target = Target(target.url, headers)
-        with self._ledger.working:
+        with self.meter.working:
             body = {**order.body, **added}
             if added.get("temperature") == 0:
                 body.pop("top_p", None)  # it does nothing there, and Mistral refuses the pair
@@ -185,7 +244,7 @@ class Caller:
         upstream, limit = self._upstream, self._upstream.max_reply_bytes
         body: Body
         if response.streams:
-            body = StreamedBody(self._dialect, edits, self._ledger.fault, upstream.redact, limit)
+            body = StreamedBody(self._dialect, edits, self.meter.fault, upstream.redact, limit)
         else:
             body, flow = WholeBody(self._dialect, edits, upstream.redact, limit), None
         greedy = added.get("temperature", order.body.get("temperature")) == 0
@@ -202,7 +261,7 @@ class Caller:
         try:
             data = opening.content or (b"" if broken else await response.read_unbounded())
             while data:
-                with self._ledger.working:
+                with self.meter.working:
                     leaving = body.feed(data)
                 if leaving and flow:
                     await flow(received.headers, leaving)
@@ -212,7 +271,7 @@ class Caller:
                 data = b"" if broken else await _next_bytes(response, body)
         except UpstreamError as error:
             broken = error
-        with self._ledger.working:
+        with self.meter.working:
             body.close(broken)
         call.result = "ok" if body.complete else "interrupted"
         call.usage = body.usage

@@ -1,0 +1,144 @@
+"""One check, from the gate to what is done about a flip.
+
+A check makes no call. It says what to ask next and is told the outcomes, so the same one serves a
+live request, an audit, `ask`, and a run's recorded replies.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Generator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
+
+from samesay.policy.budget import CallBudget, Quota
+from samesay.policy.conclusion import Conclusion, conclude, is_vote, noise_is_final
+from samesay.policy.evidence import Ask, Evidence, Outcome, Reason
+from samesay.policy.gate import wants_variants, worth_asking
+from samesay.policy.plan import Plan
+
+_LEAST_CALLS_TO_ESCALATE = 3  # the primary, a variant, and the stronger model's
+
+# What came of a wave of asks: the outcomes of those that were made, or why none was.
+Wave = Sequence[Outcome] | Reason
+Steps = Generator[list[Ask], Wave, Conclusion]
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    plan: Plan
+    evidence: Evidence  # as it starts
+
+    def steps(self) -> Steps:
+        """Yields each wave of asks, and is sent what came of it."""
+        conclusion = yield from self._compare_formats()
+        if conclusion.returned is not self.evidence.primary and self.evidence.stored:
+            conclusion = yield from self._store_winner(conclusion)
+        if conclusion.status != "inconsistent" or self.plan.on_inconsistent == "keep":
+            return conclusion
+        if self.plan.on_inconsistent == "reject":
+            return replace(conclusion, action="rejected")
+        return (yield from self._escalate(conclusion))
+
+    @property
+    def held_back(self) -> int:
+        """Of `max_calls`, so that a flip that it finds can be escalated."""
+        wanted = self.plan.on_inconsistent == "escalate" and self.evidence.replaceable
+        return int(wanted and self.plan.max_calls >= _LEAST_CALLS_TO_ESCALATE)
+
+    def play(
+        self, outcome: Callable[[Ask], Outcome], budget: CallBudget | None = None
+    ) -> Conclusion:
+        """On replies that are already there: no deadline, and an upstream that is never busy."""
+        quota, made = Quota(self.plan.max_calls, budget, self.held_back), 1
+        steps = self.steps()
+        try:
+            asks = next(steps)
+            while True:
+                made += (granted := quota.grant(asks, made))
+                asks = steps.send([outcome(ask) for ask in asks[:granted]] or "budget")
+        except StopIteration as end:
+            conclusion: Conclusion = end.value
+            return conclusion
+
+    def rehearse(self, replies: Mapping[int | None, Outcome]) -> Conclusion:
+        """On one reply for each format. A repeat gives the same answer."""
+        return self.play(lambda ask: replace(replies[ask.format], ask=ask))
+
+    def _compare_formats(self) -> Steps:
+        evidence = self.evidence
+        while asks := _next_asks(self.plan, evidence):
+            wave = yield asks
+            if isinstance(wave, str):
+                return conclude(self.plan, evidence, wave)
+            evidence = evidence.plus(wave)
+            failures = {outcome.failure for outcome in wave}
+            if "side_effects" in failures:  # a variant was the first to show them
+                conclusion = conclude(self.plan, evidence, "side_effects")
+                return replace(conclusion, evidence=replace(evidence, side_effects=True))
+            if "deadline" in failures:
+                return conclude(self.plan, evidence, "deadline")
+        return conclude(self.plan, evidence)
+
+    def _store_winner(self, conclusion: Conclusion) -> Steps:
+        """The Responses API stores by default, and a caller may continue from the id it gets."""
+        winner = conclusion.returned
+        wave = yield [replace(winner.ask, stored=True)]
+        if not isinstance(wave, str) and wave[0].answer == winner.answer:
+            return conclusion
+        return replace(conclusion, returned=self.evidence.primary, reason="side_effects")
+
+    def _escalate(self, conclusion: Conclusion) -> Steps:
+        primary = self.evidence.primary
+        kept = replace(conclusion, action="kept")
+        if not self.held_back or primary.answer is None:  # a refusal stands, as it does in a vote
+            return kept
+        if conclusion.evidence.side_effects:
+            return replace(kept, reason="side_effects")
+        wave = yield [replace(primary.ask, escalated=True)]
+        if isinstance(wave, str):
+            return replace(kept, reason=wave)
+        if wave[0].failure:
+            return replace(kept, reason=wave[0].failure)
+        return replace(conclusion, action="escalated", returned=wave[0])
+
+
+def _next_asks(plan: Plan, evidence: Evidence) -> list[Ask]:
+    """The calls of the next wave, the most needed first. With none, the formats are compared."""
+    if evidence.side_effects:
+        return []
+    if not wants_variants(plan, evidence.primary, evidence.gate):
+        return [Ask(number) for number in evidence.unasked if plan.even_prose]
+    again = (evidence.controlled if evidence.audited else []) + evidence.in_dispute
+    formats = dict.fromkeys(one.ask.format for one in again if evidence.repeat_of(one) is None)
+    repeats = [Ask(number, repeat=True) for number in formats]
+    if plan.exhaustive:
+        return repeats + [Ask(number) for number in evidence.unasked]
+    if _settled(plan, evidence):
+        return repeats
+    if evidence.gate and not evidence.dissenter:
+        # One at a time, since each reply changes what is worth asking next.
+        chosen = worth_asking(evidence.gate, evidence.asked, evidence.unasked)
+        return repeats if chosen is None else [*repeats, Ask(chosen)]
+    size = _wave_size(plan.waves, len(evidence.asked) - 1)
+    return repeats + [Ask(number) for number in evidence.unasked[:size]]
+
+
+def _wave_size(waves: tuple[int, ...], asked: int) -> int:
+    return next((end - asked for end in accumulate(waves) if end > asked), waves[-1])
+
+
+def _settled(plan: Plan, evidence: Evidence) -> bool:
+    """Whether no further variant could change what the caller gets."""
+    if not is_vote(plan, evidence):
+        return evidence.dissenter is not None
+    if evidence.dissenter and (not plan.elects or noise_is_final(evidence)):
+        return True
+    tally = Counter(vote.answer for vote in evidence.votes)
+    answer = evidence.leading_answer
+    lead = tally.pop(answer) - max(tally.values(), default=0)
+    remaining = evidence.unasked
+    if answer == evidence.primary.answer:
+        return lead >= len(remaining)
+    # A majority is of no use until one of its replies may be returned.
+    in_hand = evidence.winner is not evidence.primary
+    hopeless = all(number in evidence.unreturnable for number in remaining)
+    return lead > len(remaining) if in_hand else hopeless

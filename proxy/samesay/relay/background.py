@@ -1,0 +1,137 @@
+"""What the caller does not wait for: an audit, or all of `watch`, and the queue for those."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from samesay.policy.audit import Audit, audit_of, graded, obstacle
+from samesay.policy.budget import Allowance, CallBudget, Sampler, audit_calls, check_calls
+from samesay.policy.gate import is_doubtful
+from samesay.policy.plan import Plan
+from samesay.relay.asker import Asker
+from samesay.relay.record import Record
+
+MAX_BYTES = 64 << 20  # of all that wait
+# A token with its alternatives, as Python objects.
+_TOKEN_BYTES = 550
+
+
+@dataclass(frozen=True, slots=True)
+class FollowUp:
+    """The rest of a check, with calls that are already paid for.
+
+    An audit is paid through its `sampler`. A check of `watch` has `reserved` calls of `budget`.
+    """
+
+    asker: Asker
+    told: Record  # as the caller's reply left
+    sampler: Sampler | None = None
+    budget: CallBudget | None = None
+    reserved: int = 0
+
+    @property
+    def bytes_held(self) -> int:
+        """Roughly, while it waits: the request and the primary's reply."""
+        generated = sum(call.usage.completion_tokens for call in self.told.calls)
+        return self.asker.prompted.size + generated * _TOKEN_BYTES
+
+    async def run(self) -> Record:
+        try:
+            return await self._resume()
+        except Exception:
+            self.asker.meter.fault()
+            return replace(self.told, calls=tuple(self.asker.meter.calls))
+
+    async def _resume(self) -> Record:
+        asker, told, audits = self.asker, self.told.conclusion, self.sampler is not None
+        profile = asker.prompted.profile
+        plan = Plan.of(profile).flagging(exhaustive=audits or profile.exhaustive)
+        answered = tuple(one for one in told.evidence.outcomes if not one.failure)
+        found = await asker.check(plan, replace(told.evidence, audited=audits, outcomes=answered))
+        audit = audit_of(found.evidence, found.reason) if audits else self.told.audit
+        if isinstance(audit, Audit):
+            audit = graded(audit, plan, found.evidence)
+        # The verdict stays about the reply that the caller has.
+        conclusion = replace(found, returned=told.returned, action=told.action)
+        return replace(Record.of(asker, conclusion, self.told.traffic), audit=audit)
+
+    def shed(self) -> Record:
+        """For one that found no room, or was cut off by a shutdown."""
+        told = self.told
+        return replace(
+            told,
+            calls=tuple(self.asker.meter.calls),
+            conclusion=replace(told.conclusion, reason=told.conclusion.reason or "budget"),
+            audit="budget" if self.sampler else told.audit,
+            shed=True,
+        )
+
+    def settle(self) -> None:
+        """Pays for the calls beyond its price, or gives back those that it did not make."""
+        calls = self.asker.meter.calls
+        if self.budget:
+            self.budget.settle(self.reserved, sum(call.extra for call in calls))
+        if self.sampler:
+            self.sampler.charge(max(len(calls) - len(self.told.calls) - self.reserved, 0))
+
+
+def follow_up(
+    asker: Asker, told: Record, allowance: Allowance, *, audited: bool
+) -> tuple[Record, FollowUp | None]:
+    """What is left to do for a request. Its record gains the reason if it cannot be audited."""
+    prompted, profile, evidence = asker.prompted, asker.prompted.profile, told.conclusion.evidence
+    if audited:
+        price = audit_calls(profile.formats)
+        reason = obstacle(evidence, can_vary=prompted.can_vary)
+        if not reason and profile.max_calls >= price + (not evidence.primary.greedy):
+            return told, FollowUp(asker, told, allowance.audits, reserved=price)
+        told = replace(told, audit=reason or "budget")
+    if profile.mode != "watch" or not prompted.can_vary or evidence.side_effects:
+        return told, None
+    if not is_doubtful(Plan.of(profile), evidence.primary, prompted.gate):
+        return told, None
+    budget = None if profile.exhaustive else allowance.checks
+    price = check_calls(profile.formats, profile.max_calls)
+    if budget and not budget.reserve(price):
+        return told, None
+    return told, FollowUp(asker, told, budget=budget, reserved=price)
+
+
+class Backlog:
+    """Runs follow-ups, a few at a time. Past its bounds, new ones are turned away."""
+
+    def __init__(self, length: int, at_once: int) -> None:
+        self._length = length
+        self._turns = asyncio.Semaphore(at_once)
+        self._tasks: set[asyncio.Task[Record]] = set()
+        self._bytes = 0
+
+    def add(self, follow_up: FollowUp, done: Callable[[Record], None]) -> None:
+        """`done` is called once, whether the check ran, was cancelled or found no room."""
+        if len(self._tasks) >= self._length or self._bytes >= MAX_BYTES:
+            follow_up.settle()
+            done(follow_up.shed())
+            return
+
+        size = follow_up.bytes_held
+
+        def finish(task: asyncio.Task[Record]) -> None:
+            self._tasks.remove(task)
+            self._bytes -= size
+            follow_up.settle()
+            done(follow_up.shed() if task.cancelled() else task.result())
+
+        self._bytes += size
+        self._tasks.add(task := asyncio.create_task(self._run(follow_up)))
+        task.add_done_callback(finish)
+
+    async def _run(self, follow_up: FollowUp) -> Record:
+        async with self._turns:
+            return await follow_up.run()
+
+    async def drain(self, seconds: float) -> None:
+        if self._tasks:
+            _, late = await asyncio.wait(self._tasks, timeout=seconds)
+            for task in late:
+                task.cancel()
+            await asyncio.gather(*late, return_exceptions=True)

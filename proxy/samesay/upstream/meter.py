@@ -1,0 +1,63 @@
+"""What one request has cost so far. It outlives a cancelled request, whose calls still count."""
+
+import logging
+import sys
+import time
+import traceback
+from dataclasses import dataclass, field
+from random import Random
+from typing import Literal
+
+from samesay.wire.dialect import Usage
+
+log = logging.getLogger("samesay")
+
+# An id is no secret, since only the operator can look one up. So it is not worth a system call.
+_random_bytes = Random().randbytes
+
+
+@dataclass(slots=True)
+class Call:
+    extra: bool
+    result: Literal["ok", "refused", "error", "interrupted", "cancelled"] = "cancelled"
+    usage: Usage = field(default_factory=Usage)
+
+
+class Stopwatch:
+    """Adds up the time inside its `with` blocks, which must neither nest nor await."""
+
+    seconds = _since = 0.0
+
+    def __enter__(self) -> None:
+        self._since = time.perf_counter()
+
+    def __exit__(self, *_: object) -> None:
+        self.seconds += time.perf_counter() - self._since
+
+
+@dataclass(slots=True)
+class Meter:
+    id: str = field(default_factory=lambda: "chk_" + _random_bytes(12).hex())
+    calls: list[Call] = field(default_factory=list)
+    refusals: dict[str, int] = field(default_factory=dict)  # the status, by second model
+    faults: int = 0
+    working: Stopwatch = field(default_factory=Stopwatch)  # our own work, no waiting
+
+    def open_call(self, *, extra: bool) -> Call:
+        """It counts as cancelled until it is seen to end."""
+        self.calls.append(Call(extra))
+        return self.calls[-1]
+
+    def fault(self) -> None:
+        """Notes the exception being handled, without its message: that may quote a prompt."""
+        self.faults += 1
+        error = sys.exception()
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        frames = traceback.extract_tb(error.__traceback__ if error else None)
+        fields = {
+            "request_id": self.id,
+            "error": type(error).__name__,
+            "stack": [f"{frame.filename}:{frame.lineno}" for frame in frames],
+        }
+        log.error("internal fault", extra={"fields": fields})
