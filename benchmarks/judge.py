@@ -80,7 +80,7 @@ CASES = (
 
 async def _verdict(upstream: Upstream, options: argparse.Namespace, asked: Comparison) -> str:
     request = CHAT.capped({"model": options.model, "messages": asked.messages()}, options.tokens)
-    reply = (await ask_greedily(upstream, Prompted(CHAT, request, Profile()))).body.reply()
+    reply = (await ask_greedily(upstream, Prompted(CHAT, request, Profile()))).reply
     print(f"{asked.other[:50]:52} {reply.text[:60]!r}")
     return {True: "same", False: "different", None: "no verdict"}[asked.verdict(reply)]
 

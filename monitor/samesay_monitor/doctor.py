@@ -152,7 +152,7 @@ async def measure_noise(upstream: Upstream, model: str, repeats: int, room: Room
     prompted = Prompted(CHAT, _chat(model, room), Profile())
     first = await ask_greedily(upstream, prompted)
     rest = await asyncio.gather(*(ask_greedily(upstream, prompted) for _ in range(repeats - 1)))
-    replies = [received.body.reply() for received in (first, *rest)]
+    replies = [received.reply for received in (first, *rest)]
     reader = prompted.reader(replies[0])
     readings = [reader.read(reply) for reply in replies]
     answers = [reading.answer for reading in readings if reading.answer is not None]

@@ -63,7 +63,7 @@ class Asker:
             self.primary = replace(self.primary, reading=self._judge.first_reading)
 
     def reply_to(self, ask: Ask) -> Reply:
-        return self.received[ask].body.reply()
+        return self.received[ask].reply
 
     def replies(self) -> dict[Ask, Reply]:
         return {ask: self.reply_to(ask) for ask in self.received}
@@ -191,7 +191,7 @@ class Asker:
         if not (self._judge and received.body.complete):
             return self._read(ask, received)
         self.received[ask] = received
-        return await self._judge.outcome(ask, received.body.reply(), greedy=received.greedy)
+        return await self._judge.outcome(ask, received.reply, greedy=received.greedy)
 
     async def _call(
         self, order: Order, *, may_stop_early: bool
@@ -205,7 +205,7 @@ class Asker:
         if not received.body.complete:
             return Outcome(ask, failure="upstream_error")
         with self.meter.working:
-            return Outcome(ask, self.reader.read(received.body.reply()), received.greedy)
+            return Outcome(ask, self.reader.read(received.reply), received.greedy)
 
     def _with_fields(self, conclusion: Conclusion) -> Conclusion:
         """Names the fields of JSON or of a tool call that flipped."""

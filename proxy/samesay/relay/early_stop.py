@@ -49,7 +49,7 @@ class EarlyStop:
     def _suffices(self, received: Received | Refusal) -> bool:
         if isinstance(received, Refusal):
             return received.status not in _REFUSED
-        reply = received.body.reply()
+        reply = received.reply
         return not reply.truncated or self.complete(reply)
 
 
@@ -61,7 +61,7 @@ def early_stop(
     caps = [cap for cap in _CAPS if cap * _LEAST_GAIN <= tokens]
     if not caps or spare_calls < 1:
         return None
-    reply = primary.body.reply()
+    reply = primary.reply
     if not (complete := _test_of_completeness(prompted, reader, reply, reading)):
         return None
     for cap in caps:

@@ -192,14 +192,14 @@ class Exchange:
         return Record(meter.id, tuple(meter.calls), conclusion), returned
 
     def _read_primary(self, prompted: Prompted, primary: Received, habit: Habit | None) -> Asker:
-        profile, reply = prompted.profile, primary.body.reply()
+        profile, reply = prompted.profile, primary.reply
         only_scored = profile.mode == "score" and profile.answer == _NO_RULE
         reader = Reader() if only_scored and _is_bulk(reply) else prompted.reader(reply)
         asker = Asker(prompted, self._caller, primary, reader, self._locate)
         if profile.judge and profile.mode != "score":
             asker.judge_by(profile.judge)
         if habit and primary.body.complete:
-            asker.with_logprobs = habit.learn(prompted, asker.primary.reading, primary.body)
+            asker.with_logprobs = habit.learn(prompted, asker.primary.reading, primary)
         return asker
 
     async def _deliver(self, reply: Received, verdict: Verdict | None) -> None:

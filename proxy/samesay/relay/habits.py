@@ -15,7 +15,7 @@ from cachetools import LRUCache
 
 from samesay.answers import Reading
 from samesay.relay.prompted import Prompted
-from samesay.wire.body import Body
+from samesay.upstream.caller import Received
 from samesay.wire.codec import as_count, encode
 from samesay.wire.dialect import TOP_LOGPROBS
 from samesay.wire.tokens import LONG_REPLY
@@ -58,12 +58,12 @@ class Habit:
         finally:
             trying.open_choices -= choices
 
-    def learn(self, prompted: Prompted, reading: Reading, primary: Body) -> bool:
+    def learn(self, prompted: Prompted, reading: Reading, primary: Received) -> bool:
         """Whether this request's other calls need logprobs."""
         if self.family:
             self.family.learn(prompted, reading, primary)
-        tokens = primary.usage.completion_tokens  # of all choices
-        tokens = tokens or len(primary.reply().text) // _CHARACTERS_A_TOKEN
+        tokens = primary.body.usage.completion_tokens  # of all choices
+        tokens = tokens or len(primary.reply.text) // _CHARACTERS_A_TOKEN
         short = tokens <= LONG_REPLY * _choices(prompted)
         # Where a gate reads them they save whole calls, which is worth any length.
         gated = prompted.profile.mode != "score" and (prompted.gate or not reading.after_reasoning)

@@ -66,7 +66,7 @@ class Judge:
             received = await self._caller.ask_model(Order(body, Edits(body, added)))
             if received is None:
                 return "upstream_error"
-            if (same := comparison.verdict(received.body.reply())) is None:
+            if (same := comparison.verdict(received.reply)) is None:
                 return "unparsed"
             await self._weigh(said)
             self._meanings.note(said, rival, same=same)

@@ -26,7 +26,7 @@ async def survey(
     """Asks every format, even where the replies are free text. Any failure is raised."""
     caller = _caller(upstream, prompted)
     primary = _whole(await caller.call(prompted.extra_order(prompted.primary_format)))
-    reader = prompted.reader(primary.body.reply())
+    reader = prompted.reader(primary.reply)
     asker = Asker(prompted, caller, primary, reader, lambda *_: judge or caller.destination)
     if judge:
         asker.judge_by(str(judge.model))

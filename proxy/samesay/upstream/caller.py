@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import NamedTuple, Self
 
+from samesay.answers import Reply
 from samesay.errors import HttpError, UpstreamError
 from samesay.upstream.capabilities import Blame, blame, error_message, proven
 from samesay.upstream.client import Response, Target, Upstream
@@ -87,12 +88,16 @@ class Refusal:
     blamed: Blame | None = None
 
 
-@dataclass(slots=True)
+@dataclass
 class Received:
     headers: Headers
     body: Body
     greedy: bool
     unsent: list[bytes] = field(default_factory=list)
+
+    @cached_property
+    def reply(self) -> Reply:
+        return self.body.reply()
 
 
 class RefusedError(UpstreamError):
