@@ -1,12 +1,14 @@
 """Logprobs that samesay asked for never make a reply too large, and stop where none is scored."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.support.model import FakeModel, token
+from tests.support.proxy import eventually
 from tests.support.routes import WHOLE, Route, text_of, verdict_of, without_verdict
-from tests.support.upstream import always
+from tests.support.upstream import Held, always
 
 CHAT = Route("chat")
 STORY = "Write about a walk."
@@ -75,6 +77,16 @@ def test_a_time_in_the_system_prompt_does_not_make_the_template_new(rig, own_mod
 def test_many_choices_of_an_unknown_length_get_no_alternatives(rig, own_model):
     CHAT.post(rig.proxy, content=STORY, model=own_model, n=16)
     assert rig.upstream.seen[0].body["top_logprobs"] == 0
+
+
+def test_few_of_a_new_templates_requests_for_many_choices_get_logprobs_at_once(rig, own_model):
+    rig.upstream.script = held = Held()
+    with ThreadPoolExecutor(5) as pool:
+        for _ in range(5):
+            pool.submit(CHAT.post, rig.proxy, content=STORY, model=own_model, n=16)
+        arrived = eventually(lambda: len(rig.upstream.seen) == 5)
+        held.released.set()
+    assert (arrived, sum(with_logprobs(rig.upstream))) == (True, 2)
 
 
 def test_a_long_answer_leaves_the_verdict_small_and_still_tells_formats_apart(rig):

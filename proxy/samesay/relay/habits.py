@@ -27,6 +27,8 @@ _CREDIT = 32 * LONG_REPLY
 # Until its first answer, this many of a template's choices at once get alternatives. The rest get
 # each token's own logprob, which is a sixth of the size and still gives a confidence.
 _TRIALS = 4
+# Past this many, a request for several choices gets none: it would pay for them many times over.
+_CROWD = 32
 _WORD = re.compile(r"[^\W\d]+")
 _CHARACTERS_A_TOKEN = 4
 _CAP_KEYS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
@@ -47,11 +49,12 @@ class Habit:
         choices = _choices(prompted)
         cap = max(as_count(prompted.request.get(key)) for key in _CAP_KEYS)
         trying = self if self.answered else self.family or self
+        crowded = choices > 1 and trying.open_choices >= _CROWD
         trying.open_choices += choices
         try:
             if 0 < cap * choices <= LONG_REPLY:
                 yield TOP_LOGPROBS
-            elif self.credit <= 0:
+            elif self.credit <= 0 or (crowded and not self.answered):
                 yield None
             else:
                 yield TOP_LOGPROBS if self.answered or trying.open_choices <= _TRIALS else 0
