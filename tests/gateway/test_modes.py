@@ -252,3 +252,13 @@ def test_metrics_keep_primary_and_extra_apart(proxy, upstream):
     assert proxy.metric("samesay_upstream_tokens_total", kind="extra", type="prompt") == 40
     assert proxy.metric("samesay_confidence_sum") == pytest.approx(0.6)
     assert proxy.metric("samesay_overhead_seconds_count") == 1
+
+
+def test_no_work_is_timed_inside_other_work(rig, route, monkeypatch):
+    """A stopwatch that is started twice loses the time before the second start."""
+    marks = []
+    monkeypatch.setattr("samesay.upstream.meter.Stopwatch.__enter__", lambda _: marks.append("("))
+    monkeypatch.setattr("samesay.upstream.meter.Stopwatch.__exit__", lambda *_: marks.append(")"))
+    route.post(rig.proxy, "flag")
+    assert set("".join(marks).split("()")) == {""}
+    assert marks

@@ -168,7 +168,10 @@ class Asker:
         if ask.escalated:
             # Its whole reply is awaited, so that the primary's is left if it breaks off.
             stronger = await caller.ask_model(self.prompted.escalation_order())
-            return self._read(ask, stronger) if stronger else Outcome(ask, failure="upstream_error")
+            if not stronger:
+                return Outcome(ask, failure="upstream_error")
+            with self.meter.working:
+                return self._read(ask, stronger)
         outcome = await self._ask_format(ask)
         return Outcome(ask, failure="side_effects") if caller.acted else outcome
 
@@ -189,7 +192,8 @@ class Asker:
             return Outcome(ask, failure="upstream_error")
         ask = replace(ask, stored=False)  # the stored reply takes the place of the first
         if not (self._judge and received.body.complete):
-            return self._read(ask, received)
+            with self.meter.working:
+                return self._read(ask, received)
         self.received[ask] = received
         return await self._judge.outcome(ask, received.reply, greedy=received.greedy)
 
@@ -204,8 +208,7 @@ class Asker:
         self.received[ask] = received
         if not received.body.complete:
             return Outcome(ask, failure="upstream_error")
-        with self.meter.working:
-            return Outcome(ask, self.reader.read(received.reply), received.greedy)
+        return Outcome(ask, self.reader.read(received.reply), received.greedy)
 
     def _with_fields(self, conclusion: Conclusion) -> Conclusion:
         """Names the fields of JSON or of a tool call that flipped."""
