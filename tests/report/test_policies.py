@@ -112,7 +112,9 @@ def test_the_simulator_and_the_live_proxy_agree(keys):
             conclusion, calls = simulator.serve(item)
             action, escalates = conclusion.action, conclusion.action == "escalated"
             assert (live["status"], live.get("action")) == (conclusion.status, action)
-            assert escalates or live["answer"] == conclusion.returned.answer
+            # This upstream's stronger model answers the primary's prompt as the weaker one did.
+            returned = conclusion.evidence.primary if escalates else conclusion.returned
+            assert live["answer"] == returned.answer
             assert live["calls"] == len(calls) + escalates
 
 
