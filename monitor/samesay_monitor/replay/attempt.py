@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from samesay.errors import HttpError
-from samesay.upstream.caller import Caller, Destination, Refusal, refusal_error
+from samesay.upstream.caller import Caller, Refusal, refusal_error
 from samesay.upstream.capabilities import error_message, out_of_quota
 from samesay.upstream.client import Upstream
-from samesay.upstream.meter import Meter
 from samesay.wire import DIALECTS
 from samesay.wire.codec import Json, as_object, decode_reply
 from samesay_monitor.replay.plan import Job
@@ -37,10 +36,7 @@ Attempt = Callable[[Job], Awaitable[Json | Failure]]
 
 
 async def attempt(upstream: Upstream, job: Job) -> Json | Failure:
-    dialect = DIALECTS[job.route]
-    caller = Caller(
-        Destination.at(upstream, dialect, job.order.body.get("model")), dialect, Meter()
-    )
+    caller = Caller.alone(upstream, DIALECTS[job.route], job.order.body)
     try:
         received = await caller.call(job.order)
     except HttpError as error:

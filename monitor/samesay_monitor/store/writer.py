@@ -116,7 +116,7 @@ class Writer:
 
     def _is_outage(self, error: BaseException) -> bool:
         self._report(error)
-        return isinstance(error, StoreError) and error.may_pass
+        return _may_pass(error)
 
     def _is_out_of_time(self, state: RetryCallState) -> bool:
         return time.monotonic() >= min(state.start_time + RETRY_SECONDS, self._give_up_at)
@@ -161,10 +161,13 @@ class Writer:
         # Only our own message is safe to log: another may quote a prompt.
         problem = str(error) if isinstance(error, StoreError) else f"{type(error).__name__}."
         if problem != self._problem:
-            waits = isinstance(error, StoreError) and error.may_pass
-            fate = "wait for it" if waits else "that it cannot take are dropped"
+            fate = "wait for it" if _may_pass(error) else "that it cannot take are dropped"
             log.error("%s Requests are served; verdicts %s.", problem, fate)
         self._problem = problem
+
+
+def _may_pass(error: BaseException) -> bool:
+    return isinstance(error, StoreError) and error.may_pass
 
 
 def _size(observation: Observation) -> int:

@@ -84,8 +84,8 @@ class Prompt:
         findings = (found for message in self._messages for found in message.findings)
         return [(passage, finding.field) for passage, finding in findings]
 
-    def reasons(self) -> list[tuple[int, str, Why]]:
-        """Each line with a phrase and a colon: its passage, its text, and what was made of it."""
+    def reasons(self) -> list[tuple[str, Why]]:
+        """Each line with a phrase and a colon, and what was made of it."""
         reasons = dict[tuple[int, int], Why]()
         for message in self._messages:
             others = passed_over(message.text, message.listed).items()
@@ -93,7 +93,7 @@ class Prompt:
             reasons |= {(passage, one.field.start): one.why for passage, one in message.findings}
         reasons |= {(one.passage, one.field.start): Why.FROZEN for one in self._slots if one.frozen}
         return [
-            (passage, _LINE.findall(self._texts[passage], start, start + 200)[0], why)
+            (_LINE.findall(self._texts[passage], start, start + 200)[0], why)
             for (passage, start), why in sorted(reasons.items())
         ]
 

@@ -106,8 +106,6 @@ class Allowance:
     @classmethod
     def of(cls, profile: Profile, mode: Mode, formats: FormatSet, random: Random) -> "Allowance":
         """A request may choose another mode or set than its profile's, but not other limits."""
-        if mode in ("relay", "score"):
-            return cls()
         budget, audited = _budgets(profile, mode)
         burst = check_calls(formats, profile.max_calls) if mode == "watch" else profile.max_calls
         share = audited_share(profile, mode, formats)

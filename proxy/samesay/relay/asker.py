@@ -19,7 +19,7 @@ from samesay.policy.plan import Plan
 from samesay.relay.early_stop import EarlyStop, early_stop
 from samesay.relay.judge import Judge
 from samesay.relay.prompted import Prompted
-from samesay.upstream.caller import Caller, Destination, Order, Received, Refusal
+from samesay.upstream.caller import Caller, Destination, Received, Refusal
 from samesay.wire.chat import CHAT
 from samesay.wire.dialect import Dialect
 
@@ -181,8 +181,12 @@ class Asker:
             returnable = self._elects and not ask.repeat and prompted.returnable(ask.format)
             order = prompted.extra_order(ask.format, returnable=returnable, stored=ask.stored)
             order = order if self.with_logprobs else order.with_alternatives(None)
+        received: Received | Refusal | HttpError | None
         try:
-            received = await self._call(order, may_stop_early=not (returnable or ask.stored))
+            if self._early_stop and not (returnable or ask.stored):
+                received = await self._early_stop.call(self._caller, order, self._grant_sequel)
+            else:
+                received = await self._caller.call(order)
         except HttpError as error:
             received = error
         if received is None:
@@ -196,13 +200,6 @@ class Asker:
                 return self._read(ask, received)
         self.received[ask] = received
         return await self._judge.outcome(ask, received.reply, greedy=received.greedy)
-
-    async def _call(
-        self, order: Order, *, may_stop_early: bool
-    ) -> Received | Refusal | HttpError | None:
-        if self._early_stop and may_stop_early:
-            return await self._early_stop.call(self._caller, order, self._grant_sequel)
-        return await self._caller.call(order)
 
     def _read(self, ask: Ask, received: Received) -> Outcome:
         self.received[ask] = received

@@ -172,7 +172,7 @@ class Prompted:
 
     def reasons(self) -> list[tuple[str, Why]]:
         """Each line that could be taken for a field, and why it was or was not."""
-        return [(line, why) for _, line, why in self._prompt.reasons()]
+        return self._prompt.reasons()
 
     def primary(self) -> Rendering:
         return self.render(self._canonical if self.profile.canonicalize else None)

@@ -11,7 +11,6 @@ from samesay.relay.asker import Asker
 from samesay.relay.prompted import Prompted
 from samesay.upstream.caller import Caller, Destination, Received, Refusal, refusal_error
 from samesay.upstream.client import Upstream
-from samesay.upstream.meter import Meter
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +23,7 @@ async def survey(
     upstream: Upstream, prompted: Prompted, judge: Destination | None = None
 ) -> Survey:
     """Asks every format, even where the replies are free text. Any failure is raised."""
-    caller = _caller(upstream, prompted)
+    caller = Caller.alone(upstream, prompted.dialect, prompted.request)
     primary = _whole(await caller.call(prompted.extra_order(prompted.primary_format)))
     reader = prompted.reader(primary.reply)
     asker = Asker(prompted, caller, primary, reader, lambda *_: judge or caller.destination)
@@ -41,12 +40,8 @@ async def survey(
 
 async def ask_greedily(upstream: Upstream, prompted: Prompted) -> Received:
     """The prompt as it is written."""
-    return _whole(await _caller(upstream, prompted).call(prompted.extra_order(None)))
-
-
-def _caller(upstream: Upstream, prompted: Prompted) -> Caller:
-    destination = Destination.at(upstream, prompted.dialect, prompted.request.get("model"))
-    return Caller(destination, prompted.dialect, Meter())
+    caller = Caller.alone(upstream, prompted.dialect, prompted.request)
+    return _whole(await caller.call(prompted.extra_order(None)))
 
 
 def _whole(received: Received | Refusal) -> Received:

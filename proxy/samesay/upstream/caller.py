@@ -130,6 +130,11 @@ class Caller:
         self._latest_headers: Mapping[str, str] = {}
         self._refused: frozenset[str] = frozenset()  # in this request's earlier calls
 
+    @classmethod
+    def alone(cls, upstream: Upstream, dialect: Dialect, request: Json) -> Self:
+        """For calls of our own making, outside any caller's request."""
+        return cls(Destination.at(upstream, dialect, request.get("model")), dialect, Meter())
+
     def beside(self, destination: Destination, dialect: Dialect) -> "Caller":
         """For a second model, whose calls count as this request's."""
         return Caller(destination, dialect, self.meter, self._max_calls)
@@ -207,7 +212,7 @@ class Caller:
             # A server may hang up on a field that it cannot handle. Once it has begun to send a
             # whole reply, it has taken the fields and done the work.
             hung_up = error.code == "upstream_interrupted" and response is None
-            if not (hung_up and not self._leaves_record(order)):
+            if not hung_up or self._leaves_record(order):
                 raise
             if not (blamed := blame(502, b"", added, extra=order.extra)):
                 raise
